@@ -1,0 +1,43 @@
+"""Estimate and rank many things from little, uneven data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shrinkage.errors import ConvergenceWarning, ShrinkageError
+
+if TYPE_CHECKING:
+    from shrinkage.estimates import Estimates
+    from shrinkage.files import example
+    from shrinkage.mixed import Fixed, InverseGamma, MixedFit, lmer
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ConvergenceWarning",
+    "Estimates",
+    "Fixed",
+    "InverseGamma",
+    "MixedFit",
+    "ShrinkageError",
+    "example",
+    "lmer",
+]
+
+# Names load on first use, so that `shrinkage --help` does not wait for pandas and Numba.
+_HOMES = {
+    "estimates": ("Estimates",),
+    "files": ("example",),
+    "mixed": ("Fixed", "InverseGamma", "MixedFit", "lmer"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""Plain tables in; terminal text, notebook HTML and plots out."""

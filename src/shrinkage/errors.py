@@ -1,0 +1,33 @@
+"""The one exception that every refusal raises, and the phrases that refusals share."""
+
+from collections.abc import Iterable, Sequence
+
+
+class ShrinkageError(ValueError):
+    """A refusal. Its message names the column, row or term at fault, and the remedy."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A search stopped before it could show that it had reached an optimum."""
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Join the first few items, quoting text, and count the rest."""
+    items = list(items)
+    shown = ", ".join(repr(str(item)) if isinstance(item, str) else str(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(kind: str, name: object, known: Sequence[object]) -> ShrinkageError:
+    """Refuse a name that is not among the known ones, and suggest the nearest."""
+    from difflib import get_close_matches
+
+    spelled = {str(other).strip().casefold(): other for other in known[:100_000]}
+    near = get_close_matches(str(name).strip().casefold(), spelled, n=1)
+    hint = f"Did you mean {listing([spelled[near[0]]])}?" if near else f"Choose from {listing(known, 10)}."
+    return ShrinkageError(f"There is no {kind} {listing([name])}. {hint}")
