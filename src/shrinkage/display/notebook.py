@@ -1,0 +1,46 @@
+"""A summary as an HTML fragment, which takes its fonts and colours from the page around it."""
+
+from html import escape
+
+from shrinkage.display.formatting import MAX_ROWS, THE_REST, Column, Grid, printable, to_grid
+from shrinkage.display.summary import Summary
+
+
+def to_html(summary: Summary, *, max_rows: int | None = MAX_ROWS, rest: str = THE_REST) -> str:
+    """Lay out a summary for a notebook. `max_rows` and `rest` are as in `terminal.to_text`."""
+    heading = [f"<strong>{_text(summary.title)}</strong>", *map(_text, summary.facts)]
+    parts = [f"<p>{'<br>'.join(heading)}</p>"]
+    for caption, table in summary.tables.items():
+        grid = to_grid(table, max_rows)
+        parts.append(_table(caption, grid))
+        if grid.hidden:
+            parts.append(f"<p><small>{_text(grid.omission(rest))}</small></p>")
+    parts += [f"<p>{_text(note)}</p>" for note in summary.notes]
+    # The last two classes stop MathJax from reading text between dollar signs as TeX.
+    return "\n".join(['<div class="shrinkage tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _table(caption: str, grid: Grid) -> str:
+    columns = [*grid.labels, *grid.values]
+    head = "".join(_cell("th", column, column.heading) for column in columns)
+    rows = [
+        "".join(_cell("th", column, column.cells[row]) for column in grid.labels)
+        + "".join(_cell("td", column, column.cells[row]) for column in grid.values)
+        for row in range(grid.rows)
+    ]
+    if grid.hidden:
+        rows.insert(grid.gap, "".join(_cell("td", column, "...") for column in columns))
+    body = "\n".join(f"<tr>{row}</tr>" for row in rows)
+    return (
+        '<table style="font-variant-numeric:tabular-nums">\n'
+        f'<caption style="caption-side:top;text-align:left">{_text(caption)}</caption>\n'
+        f"<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+    )
+
+
+def _cell(tag: str, column: Column, text: str) -> str:
+    return f'<{tag} style="text-align:{"right" if column.numeric else "left"}">{escape(text)}</{tag}>'

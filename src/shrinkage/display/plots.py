@@ -1,0 +1,94 @@
+"""Plots of plain tables."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.display.formatting import label_text, printable
+from shrinkage.errors import ShrinkageError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_LABELLED = 60
+MOST_DRAWN = 400
+LONGEST_LABEL = 32
+SHRUNK, INTERVAL, RAW = "#14507a", "#9cc3de", "#c2571a"
+
+
+def shrinkage_plot(
+    table: pd.DataFrame, ax: "Axes | None" = None, title: str | None = None, xlabel: str | None = None
+) -> "Axes":
+    """Draw estimates in order with their intervals, each joined to its raw value.
+
+    Up to 60 units are named; more are placed by rank. Of more than 400, evenly spaced ranks are
+    drawn, the first and last among them.
+
+    Parameters
+    ----------
+    table
+        A row per unit, indexed by label: estimate, lower, upper and, optionally, raw.
+    ax
+        Where to draw; by default a new figure, sized for the table.
+    title, xlabel
+        Shown as typed.
+    """
+    order = table["estimate"].reset_index(drop=True).dropna().sort_values(ascending=False, kind="stable")
+    units = len(order)
+    if not units:
+        raise ShrinkageError("There are no estimates to plot.")
+    ranks = np.linspace(1, units, min(units, MOST_DRAWN)).round().astype(int)
+    shown = table.iloc[order.index[ranks - 1]]
+    ax = _new_axes(units) if ax is None else ax
+    _draw(ax, shown, ranks)
+    _name_rows(ax, shown.index, units)
+    ax.set_xlabel(printable(xlabel or "Estimate"), parse_math=False)
+    if title:
+        ax.set_title(printable(title), parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis="x", color="0.92")
+    ax.set_axisbelow(True)
+    return ax
+
+
+def _new_axes(units: int) -> "Axes":
+    from matplotlib import pyplot
+
+    height = max(1.3 + 0.22 * units, 2.8) if units <= MOST_LABELLED else 6
+    return pyplot.subplots(figsize=(7, height), layout="constrained")[1]
+
+
+def _draw(ax: "Axes", shown: pd.DataFrame, ranks: np.ndarray) -> None:
+    def values(name: str) -> np.ndarray:
+        return shown[name].to_numpy(float, na_value=np.nan)
+
+    few = len(shown) <= MOST_LABELLED
+    size, line = (5.5, 3.0) if few else (2.5, 1.0)
+    estimate = values("estimate")
+    ax.hlines(ranks, values("lower"), values("upper"), color=INTERVAL, linewidth=line, label="Interval")
+    ax.plot(estimate, ranks, "o", color=SHRUNK, markersize=size, zorder=4, label="Estimate")
+    if "raw" in shown and shown["raw"].notna().any():
+        ax.hlines(ranks, values("raw"), estimate, color=RAW, linewidth=line / 4, alpha=0.8 if few else 0.3)
+        ax.plot(values("raw"), ranks, "o", color=RAW, mfc="none", mew=size / 5, ms=size, label="Raw")
+    # Sorted from the top right to the bottom left, the marks leave this corner the emptiest.
+    ax.legend(loc="lower right", fontsize="small", framealpha=0.7, edgecolor="none")
+
+
+def _name_rows(ax: "Axes", labels: pd.Index, units: int) -> None:
+    margin = max(0.7, units / 60)
+    ax.set_ylim(units + margin, 1 - margin)
+    if units <= MOST_LABELLED:
+        names = [_shortened(label_text(label)) for label in labels]
+        ax.set_yticks(range(1, units + 1), names, parse_math=False)
+        ax.tick_params(axis="y", length=0)
+        return
+    ax.set_yticks([1, *(tick for tick in ax.get_yticks() if 1 < tick <= units)])
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    drawn = f" ({len(labels)} evenly spaced ranks drawn)" if len(labels) < units else ""
+    ax.set_ylabel(f"Rank among {units:,}{drawn}")
+
+
+def _shortened(label: str) -> str:
+    half = LONGEST_LABEL // 2 - 1
+    return label if len(label) <= LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"
