@@ -1,0 +1,213 @@
+"""What a fit learns about its columns, so that new data can be coded in the same way."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shrinkage import memory
+from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.formula.design import Design, Grouping
+from shrinkage.formula.evaluate import Evaluator
+from shrinkage.formula.groups import find_groups, match_groups, recode
+from shrinkage.formula.labels import Labels
+from shrinkage.formula.matrix import Layout, lay_out
+from shrinkage.formula.syntax import Node
+from shrinkage.formula.table import Role, Table
+from shrinkage.formula.terms import Formula, RandomTerms, Terms, covariate_reads
+
+
+@dataclass(frozen=True)
+class _Effects:
+    """The matrices on one grouping factor, and which of their columns are not repeats."""
+
+    layouts: tuple[Layout, ...]
+    kept: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """How a formula turned one table into columns. It holds levels and constants, and no rows.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        The fixed columns, named as R names them.
+    assign : tuple of str
+        The label of each fixed column's term.
+    groupings : tuple of Grouping
+        The grouping factors, in the formula's order.
+    """
+
+    columns: tuple[str, ...]
+    assign: tuple[str, ...]
+    groupings: tuple[Grouping, ...]
+    formula: Formula
+    _fixed: Layout = field(repr=False)
+    _random: tuple[_Effects, ...] = field(repr=False)
+    _levels: dict[Node, pd.Index] = field(repr=False)
+    _roles: dict[str, Role] = field(repr=False)
+    _learned: dict[Node, Any] = field(repr=False)
+
+    def apply(self, data: Any, groupings: Sequence[int] | None = None) -> tuple[Design, NDArray[np.bool_]]:
+        """Code new data as the fit's data was coded.
+
+        Parameters
+        ----------
+        data : table
+            Needs no response, and no column that only the other groupings use.
+        groupings : sequence of int, optional
+            Positions in `self.groupings`. By default, all of them.
+
+        Returns
+        -------
+        design : Design
+            On the rows whose covariates are complete. An unseen or missing group has code -1.
+        complete : array of bool
+            Which rows of `data` those are.
+        """
+        chosen = range(len(self.groupings)) if groupings is None else groupings
+        terms = _all_terms(self.formula, chosen)
+        table = Table(data, self._roles)
+        table.drop_missing(covariate_reads(terms, self.formula.offsets))
+        evaluator = Evaluator(table, self._learned)
+        values = _variables(terms, evaluator)
+        for variable in values.keys() & self._levels.keys():
+            values[variable] = self._known_levels(variable, values[variable], table)
+        codes = [
+            match_groups([*map(evaluator.labels, self.formula.random[k].factors)], self.groupings[k].levels)
+            for k in chosen
+        ]
+        complete = np.zeros(len(table.columns), bool)
+        complete[table.rows] = True
+        return self._design(evaluator, values, codes, chosen), complete
+
+    def _known_levels(self, variable: Node, labels: Labels, table: Table) -> Labels:
+        known = self._levels[variable]
+        codes = recode(labels, known, variable.label)
+        if (unseen := codes < 0).any():
+            raise ShrinkageError(
+                f"{variable.label!r} has {listing(labels.levels[np.unique(labels.codes[unseen])], 3)} in "
+                f"{table.name_rows(unseen)}, which the fit never saw. Its levels are {listing(known)}."
+            )
+        return Labels(codes, known)
+
+    def _design(
+        self,
+        evaluator: Evaluator,
+        values: dict[Node, Any],
+        codes: list[NDArray[np.int32]],
+        chosen: Iterable[int],
+    ) -> Design:
+        rows, random = len(evaluator.table), [self._random[k] for k in chosen]
+        width = len(self.columns) + sum(len(layout.names) for effects in random for layout in effects.layouts)
+        memory.require(
+            8.0 * width * rows,
+            f"A design of {counted(width, 'column')} and {counted(rows, 'row')}",
+            "Put a factor with many levels after a bar, as in (1 | id), or use fewer terms.",
+        )
+        offset = np.zeros(rows) if self.formula.offsets else None
+        for node in self.formula.offsets:
+            offset += evaluator.variable(node, Role.NUMBERS)
+        z = [_matrix(effects.layouts, values, rows, effects.kept) for effects in random]
+        return Design(_matrix([self._fixed], values, rows), offset, tuple(codes), tuple(z))
+
+
+def learn(formula: Formula, evaluator: Evaluator) -> tuple[Coding, Design]:
+    """Code a table whose incomplete rows are already dropped."""
+    chosen = range(len(formula.random))
+    values = _variables(_all_terms(formula, chosen), evaluator)
+    levels = {}
+    for variable, value in values.items():
+        if isinstance(value, Labels):
+            values[variable] = value = value.trimmed()
+            levels[variable] = _several(value.levels, "factor", variable.label)
+    fixed = lay_out(formula.fixed, values)
+    groupings, random, codes = [], [], []
+    for terms in formula.random:
+        factors = tuple(factor.label for factor in terms.factors)
+        row_codes, groups = find_groups([_group_labels(node, evaluator) for node in terms.factors], factors)
+        effects, columns, blocks = _blocks(terms, values)
+        groups = _several(groups, "grouping factor", terms.name)
+        groupings.append(Grouping(terms.name, factors, groups, columns, blocks))
+        random.append(effects)
+        codes.append(row_codes)
+    coding = Coding(
+        fixed.names,
+        fixed.assign,
+        tuple(groupings),
+        formula,
+        fixed,
+        tuple(random),
+        levels,
+        evaluator.table.roles,
+        evaluator.learned,
+    )
+    return coding, coding._design(evaluator, values, codes, chosen)
+
+
+def _all_terms(formula: Formula, chosen: Iterable[int]) -> list[Terms]:
+    return [formula.fixed, *(terms for k in chosen for terms, _ in formula.random[k].effects)]
+
+
+def _variables(terms: list[Terms], evaluator: Evaluator) -> dict[Node, Any]:
+    variables = dict.fromkeys(variable for part in terms for variable in part.variables)
+    return {variable: evaluator.variable(variable, Role.EITHER) for variable in variables}
+
+
+def _group_labels(node: Node, evaluator: Evaluator) -> Labels:
+    evaluator.variable(node, Role.LABELS)  # refuses an expression that is undefined in some row
+    return evaluator.labels(node)
+
+
+def _several(levels: pd.Index, what: str, name: str) -> pd.Index:
+    if len(levels) < 2:
+        raise ShrinkageError(
+            f"The {what} {name!r} has only one level, {listing(levels)}, in the rows used. "
+            "Remove it from the formula."
+        )
+    return levels
+
+
+def _blocks(terms: RandomTerms, values: dict[Node, Any]) -> tuple[_Effects, tuple[str, ...], tuple[int, ...]]:
+    """Merge the terms on one grouping factor: its matrices, its columns' names and its blocks' sizes."""
+    layouts = [lay_out(effects, values) for effects, _ in terms.effects]
+    names = [name for layout in layouts for name in layout.names]
+    # x:w and w:x are one column.
+    keys = [
+        (frozenset(label.split(":")), frozenset(name.split(":")))
+        for layout in layouts
+        for label, name in zip(layout.assign, layout.names, strict=True)
+    ]
+    homes: dict[Any, frozenset[Any]] = {}
+    kept: list[int] = []
+    sizes, start = [], 0
+    for layout, (_, correlated) in zip(layouts, terms.effects, strict=True):
+        places = range(start, start := start + len(layout.names))
+        for block in [places] if correlated else [range(k, k + 1) for k in places]:
+            members = frozenset(keys[k] for k in block)
+            repeated = [k for k in block if keys[k] in homes]
+            if not repeated:
+                homes.update(dict.fromkeys(members, members))
+                kept += block
+                sizes.append(len(block))
+            elif homes[keys[repeated[0]]] != members:
+                raise ShrinkageError(
+                    f"{names[repeated[0]]!r} is in two random terms on {terms.name!r}. Keep it in one: "
+                    "(1 + x | g) correlates the effects, and (1 | g) + (0 + x | g) does not."
+                )
+    return _Effects(tuple(layouts), tuple(kept)), tuple(names[k] for k in kept), tuple(sizes)
+
+
+def _matrix(
+    layouts: Sequence[Layout], values: dict[Node, Any], rows: int, kept: tuple[int, ...] | None = None
+) -> NDArray[np.float64]:
+    out = np.zeros((sum(len(layout.names) for layout in layouts), rows))
+    start = 0
+    for layout in layouts:
+        layout.fill(out[start:], values)
+        start += len(layout.names)
+    return out if kept is None or len(kept) == len(out) else out[list(kept)]

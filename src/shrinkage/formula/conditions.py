@@ -1,0 +1,41 @@
+"""Conditions on rows, such as "season == 2024 & team != 'Spurs'"."""
+
+from typing import Any
+
+import pandas as pd
+
+from shrinkage.errors import ShrinkageError
+from shrinkage.formula.evaluate import Evaluator
+from shrinkage.formula.functions import reads
+from shrinkage.formula.syntax import Node, read_condition
+from shrinkage.formula.table import Role, Table
+
+
+def condition(text: str, data: Any) -> pd.Series:
+    """Evaluate a condition on each row of a table.
+
+    Returns
+    -------
+    pandas.Series
+        Nullable booleans on the data's index, missing where the answer depends on a missing value.
+    """
+    node, _ = _parsed(text)
+    table = Table(data)
+    codes = Evaluator(table).truth(node).codes
+    return pd.Series(pd.arrays.BooleanArray(codes == 1, codes < 0), index=table.index)
+
+
+def condition_columns(text: str) -> tuple[str, ...]:
+    """The columns that a condition reads."""
+    return _parsed(text)[1]
+
+
+def _parsed(text: str) -> tuple[Node, tuple[str, ...]]:
+    if not isinstance(text, str):
+        raise ShrinkageError(f"A condition is text, such as 'season == 2024', not a {type(text).__name__}.")
+    node = read_condition(text)
+    if not (columns := tuple(dict.fromkeys(name for name, _ in reads(node, Role.COMPARED)))):
+        raise ShrinkageError(
+            f"{node.label!r} reads no column. Put a column's name in back-quotes, not quotes."
+        )
+    return node, columns

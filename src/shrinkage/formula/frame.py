@@ -1,0 +1,105 @@
+"""A formula and a table -> everything that a fit needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.formula.coding import Coding, learn
+from shrinkage.formula.design import Design
+from shrinkage.formula.evaluate import Evaluator
+from shrinkage.formula.functions import FACTORS, reads
+from shrinkage.formula.labels import recast
+from shrinkage.formula.syntax import Node
+from shrinkage.formula.table import Role, Table
+from shrinkage.formula.terms import Formula
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    """The usable rows of a table, as arrays of their own."""
+
+    response: NDArray[np.float64] | None  # (rows,), or (2, rows) for cbind; None if one-sided
+    weights: NDArray[np.float64] | None
+    design: Design
+    coding: Coding
+    index: pd.Index  # the labels of the rows used
+    rows: NDArray[np.intp]  # their positions in the data
+    left_out: dict[str, int]  # reason -> rows, each row counted once
+
+
+def model_frame(
+    formula: Formula, data: Any, weights: str | None = None, text_response: bool = False
+) -> ModelFrame:
+    """Evaluate a formula on the rows that have no missing value and a positive weight.
+
+    Parameters
+    ----------
+    formula : Formula
+        From `parse`.
+    data : table
+        A pandas or polars frame, an Arrow table or a dict of columns.
+    weights : str, optional
+        The name of a column of weights.
+    text_response : bool
+        Accept a response with two labels, and code the later level as 1.
+    """
+    table = Table(data)
+    role = _response_role(formula.outcomes, table) if text_response else Role.NUMBERS
+    table.drop_missing(read for outcome in formula.outcomes for read in reads(outcome, role))
+    table.drop_missing(formula.right_reads)
+    if weights is not None:
+        _drop_weightless(table, weights)
+    if len(table) == 0:
+        reasons = ", ".join(
+            f"{counted(count, 'row')} with {reason}" for reason, count in table.left_out.items()
+        )
+        raise ShrinkageError(
+            f"No rows are left after leaving out {reasons}." if reasons else "The data has no rows."
+        )
+    evaluator = Evaluator(table)
+    response = _response(formula.outcomes, role, evaluator)
+    coding, design = learn(formula, evaluator)
+    kept_weights = None if weights is None else np.array(table.kept(weights, Role.NUMBERS))
+    return ModelFrame(response, kept_weights, design, coding, table.index, table.rows, table.left_out)
+
+
+def _drop_weightless(table: Table, name: str) -> None:
+    table.columns[name]  # refuses an array given in place of a name
+    weights = table.whole(name, Role.NUMBERS)
+    if (negative := weights < 0).any():
+        raise ShrinkageError(
+            f"The weights {name!r} are negative in {table.columns.rows(negative)}. Make them zero or more."
+        )
+    table.drop_missing([(name, Role.NUMBERS)])
+    table.drop(weights == 0, "zero weight")
+
+
+def _response_role(outcomes: tuple[Node, ...], table: Table) -> Role:
+    if len(outcomes) != 1:
+        return Role.NUMBERS
+    if outcomes[0].kind != "name" or table.columns[outcomes[0].value].dtype.kind in "fiub":
+        return Role.LABELS if outcomes[0].is_call(*FACTORS) else Role.NUMBERS
+    levels = table.whole(outcomes[0].value, Role.LABELS).trimmed().levels
+    if len(levels) > 2 and recast(levels, "number").notna().any():
+        return Role.NUMBERS  # so that a stray word is refused by row
+    spelled_numbers = pd.to_numeric(levels.astype(object), errors="coerce").notna().all()
+    return Role.NUMBERS if spelled_numbers else Role.LABELS
+
+
+def _response(outcomes: tuple[Node, ...], role: Role, evaluator: Evaluator) -> NDArray[np.float64] | None:
+    if not outcomes:
+        return None
+    values = [evaluator.variable(outcome, role) for outcome in outcomes]
+    if role is Role.NUMBERS:
+        return np.array(values[0] if len(values) == 1 else values)
+    codes, levels, *_ = values[0].trimmed()
+    if len(levels) != 2:
+        raise ShrinkageError(
+            f"The response {outcomes[0].label!r} must have two labels, and has {listing(levels)}. "
+            "Compare it with the label that counts as a success, as in (y == 'won') ~ x."
+        )
+    return codes.astype(np.float64)

@@ -1,0 +1,46 @@
+"""Grouping factors: their levels, and the code of each row in the fit and in new data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shrinkage.formula.labels import Labels, cross, match
+
+
+def find_groups(parts: Sequence[Labels], names: Sequence[str]) -> tuple[NDArray[np.int32], pd.Index]:
+    """Each row's code, and the levels that occur. Several factors give a MultiIndex."""
+    parts = [part.trimmed() for part in parts]
+    if len(parts) == 1:
+        return parts[0].codes, parts[0].levels.rename(names[0])
+    codes, count = cross([part.codes for part in parts], [len(part.levels) for part in parts])
+    example = np.empty(count, np.intp)
+    example[codes] = np.arange(len(codes))
+    levels = pd.MultiIndex(
+        [part.levels for part in parts],
+        [part.codes[example] for part in parts],
+        names=names,
+        verify_integrity=False,
+    )
+    return codes, levels
+
+
+def match_groups(parts: Sequence[Labels], levels: pd.Index) -> NDArray[np.int32]:
+    """Each new row's place among the fit's levels, or -1."""
+    if len(parts) == 1:
+        return recode(parts[0], levels, levels.name)
+    # Number the old and new combinations together, with 0 for a label that is unseen or missing.
+    stacked = [
+        np.concatenate([old, recode(part, known, name)]) + 1
+        for part, known, old, name in zip(parts, levels.levels, levels.codes, levels.names, strict=True)
+    ]
+    codes, count = cross(stacked, [len(known) + 1 for known in levels.levels])
+    places = np.full(count, -1, np.int32)
+    places[codes[: len(levels)]] = np.arange(len(levels))
+    return places[codes[len(levels) :]]
+
+
+def recode(labels: Labels, known: pd.Index, name: str) -> NDArray[np.int32]:
+    labels = labels.trimmed()
+    return labels.spread(match(known, labels.levels, name), -1)

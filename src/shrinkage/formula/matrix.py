@@ -1,0 +1,138 @@
+"""Terms and their variables' values -> the columns of R's model.matrix, with treatment contrasts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkage.errors import ShrinkageError
+from shrinkage.formula.labels import Labels, spell
+from shrinkage.formula.syntax import Node
+from shrinkage.formula.terms import Terms
+
+MAX_COLUMNS = 5_000
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A variable within a term. A factor coded by contrasts skips its first level."""
+
+    variable: Node
+    width: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of one model matrix. The intercept is the term with no parts."""
+
+    terms: tuple[tuple[Part, ...], ...]
+    names: tuple[str, ...]
+    assign: tuple[str, ...]
+
+    def fill(self, out: NDArray[np.float64], values: Mapping[Node, Any]) -> None:
+        """Write the columns into `out`, which holds zeros."""
+        start = 0
+        for term in self.terms:
+            stop = start + _width(term)
+            if term:
+                _fill_term(out[start:stop], term, values)
+            else:
+                out[start] = 1.0
+            start = stop
+
+
+def lay_out(terms: Terms, values: Mapping[Node, Any]) -> Layout:
+    coded: list[tuple[Part, ...]] = [()] * terms.intercept
+    owes_intercept = not terms.intercept
+    containing: dict[Node, set[int]] = {variable: set() for variable in terms.variables}
+    for place, term in enumerate(terms.terms):
+        parts = []
+        for variable in term:
+            value = values[variable]
+            if not isinstance(value, Labels):
+                parts.append(Part(variable, 1 if value.ndim == 1 else len(value), 0))
+                continue
+            # R's rule: contrasts if an earlier term holds the rest of this one, and with no
+            # intercept, every level of the first factor.
+            rest = [containing[other] for other in term if other != variable]
+            skipped = int(not owes_intercept and (not rest or bool(set.intersection(*rest))))
+            owes_intercept = False
+            parts.append(Part(variable, len(value.levels) - skipped, skipped))
+        coded.append(tuple(parts))
+        for variable in term:
+            containing[variable].add(place)
+    _check_width(coded)
+    names = tuple(name for term in coded for name in _names(term, values))
+    return Layout(
+        tuple(coded), names, tuple(label for term in coded for label in [_label(term)] * _width(term))
+    )
+
+
+def _width(term: tuple[Part, ...]) -> int:
+    return prod(part.width for part in term)
+
+
+def _label(term: tuple[Part, ...]) -> str:
+    return ":".join(part.variable.label for part in term) or INTERCEPT
+
+
+def _check_width(terms: list[tuple[Part, ...]]) -> None:
+    if sum(map(_width, terms)) > MAX_COLUMNS:
+        widest = max(terms, key=_width)
+        count = f"{_width(widest):,}" if _width(widest) < 10**15 else "far more"
+        raise ShrinkageError(
+            f"The formula makes more than the limit of {MAX_COLUMNS:,} columns: {_label(widest)!r} alone makes "
+            f"{count}. Put a factor with many levels after a bar, as in (1 | id), or store numbers as numbers."
+        )
+
+
+def _names(term: tuple[Part, ...], values: Mapping[Node, Any]) -> list[str]:
+    """The first variable varies fastest."""
+    pieces = []
+    for part in reversed(term):
+        value = values[part.variable]
+        if isinstance(value, Labels):
+            suffixes = [spell(level) for level in value.levels.tolist()[part.skipped :]]
+        else:
+            suffixes = [""] if value.ndim == 1 else [str(k + 1) for k in range(part.width)]
+        pieces.append([part.variable.label + suffix for suffix in suffixes])
+    return [":".join(reversed(piece)) for piece in product(*pieces)] if term else [INTERCEPT]
+
+
+def _fill_term(out: NDArray[np.float64], term: tuple[Part, ...], values: Mapping[Node, Any]) -> None:
+    """The factors pick one cell for each row, so no dummy column is ever built and multiplied."""
+    cells: Any = 0
+    present: Any = True
+    numeric, stride = [], 1
+    for part in term:
+        value = values[part.variable]
+        if isinstance(value, Labels):
+            cells = cells + (value.codes - part.skipped) * stride
+            present = present & (value.codes >= part.skipped)
+        else:
+            numeric.append([(k * stride, column) for k, column in enumerate(np.atleast_2d(value))])
+        stride *= part.width
+    rows: Any = slice(None)
+    if present is not True:
+        rows = np.flatnonzero(present)
+        cells = cells[rows]
+    for choice in product(*numeric):
+        out[cells + sum(shift for shift, _ in choice), rows] = _product([c[rows] for _, c in choice], term)
+
+
+def _product(columns: list[NDArray[np.float64]], term: tuple[Part, ...]) -> Any:
+    if len(columns) < 2:
+        return columns[0] if columns else 1.0
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return prod(columns[1:], start=columns[0])
+    except FloatingPointError:
+        raise ShrinkageError(
+            f"The product {_label(term)!r} is too large to hold. Rescale its columns."
+        ) from None

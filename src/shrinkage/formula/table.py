@@ -1,0 +1,116 @@
+"""The columns that a formula reads, each converted once, under one row mask."""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shrinkage.columns import Columns
+from shrinkage.errors import ShrinkageError, listing
+from shrinkage.formula.labels import Labels, factorize, kind_of, recast
+
+
+class Role(Enum):
+    """What an expression wants of a column."""
+
+    NUMBERS = "numbers"
+    LABELS = "labels"
+    COMPARED = "compared"  # read as labels, which keep the column's type and precision
+    EITHER = "either"  # a bare covariate: its type decides
+
+
+Read = tuple[str, Role]
+
+
+class Table:
+    """`roles` records what each bare covariate turned out to be, so that new data is read alike."""
+
+    def __init__(self, data: Any, roles: dict[str, Role] | None = None) -> None:
+        self.columns = Columns(data)
+        self.roles = dict(roles or {})
+        self.left_out: dict[str, int] = {}
+        self._dropped: NDArray[np.bool_] | None = None
+        self._rows: NDArray[np.intp] | None = None
+        self._read: dict[tuple[str, bool], Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.columns if self._dropped is None else self.rows)
+
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        """The positions of the rows kept."""
+        if self._rows is None:
+            self._rows = np.arange(len(self)) if self._dropped is None else np.flatnonzero(~self._dropped)
+        return self._rows
+
+    @property
+    def index(self) -> pd.Index:
+        return self.columns.index if self._dropped is None else self.columns.index[self.rows]
+
+    def name_rows(self, where: NDArray[np.bool_]) -> str:
+        """Name the rows that a mask over the kept rows picks."""
+        return self.columns.rows(self.rows[where])
+
+    def drop(self, where: NDArray[np.bool_], reason: str) -> None:
+        if self._dropped is not None:
+            where = where & ~self._dropped
+        if count := int(np.count_nonzero(where)):
+            self.left_out[reason] = self.left_out.get(reason, 0) + count
+            self._dropped = where if self._dropped is None else where | self._dropped
+            self._rows = None
+
+    def drop_missing(self, reads: Iterable[Read]) -> None:
+        for name, role in reads:
+            values = self.whole(name, role)
+            self.drop(
+                values.codes < 0 if isinstance(values, Labels) else np.isnan(values), f"missing {name!r}"
+            )
+
+    def kept(self, name: str, role: Role) -> Any:
+        """A column on the rows kept. Numbers may be a view of the user's data."""
+        values = self.whole(name, role)
+        return values if self._dropped is None else values.take(self.rows)
+
+    def whole(self, name: str, role: Role) -> Any:
+        """A column on every row, as floats or as `Labels`."""
+        if role is Role.EITHER:
+            if name not in self.roles:
+                self.roles[name] = self._natural_role(name)
+            role = self.roles[name]
+        key = name, role is Role.NUMBERS
+        if key not in self._read:
+            self._read[key] = self.columns.numbers(name) if key[1] else factorize(self.columns[name], name)
+        return self._read[key]
+
+    def _natural_role(self, name: str) -> Role:
+        dtype = self.columns[name].dtype
+        if dtype.kind in "fiu":
+            return Role.NUMBERS
+        if dtype.kind == "b" or isinstance(dtype, pd.CategoricalDtype):
+            return Role.LABELS
+        labels = self.whole(name, Role.LABELS)
+        kind = kind_of(labels.levels)
+        if kind in ("date", "time"):
+            raise ShrinkageError(
+                f"Column {name!r} holds dates or times. Turn it into a number, such as days since the "
+                "first, or put it in factor() for one effect each."
+            )
+        if kind in ("text", "mixed"):
+            self._refuse_stray_words(name, labels)
+        return Role.NUMBERS if kind == "number" else Role.LABELS
+
+    def _refuse_stray_words(self, name: str, labels: Labels) -> None:
+        """One 'n/a' among numbers would otherwise make a factor with a level for every value."""
+        is_word = np.asarray(recast(labels.levels, "number").isna())
+        words, numbers = is_word.sum(), (~is_word).sum()
+        if not 0 < words < numbers:
+            return
+        stray = labels.spread(is_word, False)
+        if stray.sum() <= max(len(stray) // 10, 1) or numbers >= 5 * words:
+            raise ShrinkageError(
+                f"Column {name!r} holds numbers but for {listing(labels.levels[is_word], 3)} in "
+                f"{self.columns.rows(stray)}. Correct it, or put the column in factor() if these are labels."
+            )
