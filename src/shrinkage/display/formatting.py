@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from shrinkage.display.text import printable
+
 MAX_ROWS = 40
 ROWS_AT_EACH_END = 10
 THE_REST = "For all rows, use the result's table."
@@ -15,8 +17,6 @@ _P_VALUES = re.compile(r"[pq]_value")
 _UNIT_SCALE = re.compile(r"(p|prob|corr)_.*|shrinkage")
 _IDENTIFIERS = re.compile(r"(.*[_ ])?(year|season|id|code|label|unit|group|level)", re.IGNORECASE)
 _COUNTS = re.compile(r"n|n_.*|df|rank.*|trials|successes|rows|levels")
-# Control codes, line breaks, direction overrides and lone surrogates: all that could rearrange a screen.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,6 @@ def to_grid(table: pd.DataFrame, max_rows: int | None = MAX_ROWS) -> Grid:
     ]
     values = [_column(label_text(name), column) for name, column in table.items()]
     return Grid(labels, values, len(table), gap, total - len(table))
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a user's text can only ever be read."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def label_text(label: object) -> str:

@@ -2,8 +2,9 @@
 
 from html import escape
 
-from shrinkage.display.formatting import MAX_ROWS, THE_REST, Column, Grid, printable, to_grid
+from shrinkage.display.formatting import MAX_ROWS, THE_REST, Column, Grid, to_grid
 from shrinkage.display.summary import Summary
+from shrinkage.display.text import printable
 
 
 def to_html(summary: Summary, *, max_rows: int | None = MAX_ROWS, rest: str = THE_REST) -> str:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from shrinkage.display.formatting import label_text, printable
+from shrinkage.display.formatting import label_text
+from shrinkage.display.text import printable
 from shrinkage.errors import ShrinkageError
 
 if TYPE_CHECKING:

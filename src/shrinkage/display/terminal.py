@@ -5,8 +5,9 @@ import textwrap
 
 from rich.cells import cell_len, set_cell_size
 
-from shrinkage.display.formatting import MAX_ROWS, THE_REST, Column, Grid, printable, to_grid
+from shrinkage.display.formatting import MAX_ROWS, THE_REST, Column, Grid, to_grid
 from shrinkage.display.summary import Summary
+from shrinkage.display.text import printable
 
 GUTTER = "  "
 NARROWEST_LABEL = 24

@@ -1,0 +1,43 @@
+"""Find the header among a file's first rows, and the user's names in the header."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+
+SEARCHED_ROWS = 200
+
+Row = Sequence[str]
+
+
+def folded(name: str) -> str:
+    """A name without the differences that a reader would overlook: case, padding, Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def matches(row: Row, names: Collection[str]) -> int:
+    """How many of the names the row holds."""
+    return len(set(map(folded, names)).intersection(map(folded, row))) if names else 0
+
+
+def best_match(rows: Sequence[Row], names: Collection[str]) -> int:
+    return max((matches(row, names) for row in rows[:SEARCHED_ROWS]), default=0)
+
+
+def reach(row: Row) -> int:
+    """The row's length without its trailing empty cells."""
+    return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
+
+
+def find_header(rows: Sequence[Row], names: Collection[str]) -> int:
+    """The position of the row with most of `names`; among equals, the first as full as the table's rows."""
+    rows = rows[:SEARCHED_ROWS]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    counts = sorted(filter(None, filled)) or [1]
+    usual = counts[len(counts) // 2]
+    # A header may lack one name, that of the row labels.
+    least = usual - 1 if usual > 3 else usual
+
+    def merit(at: int) -> tuple[int, bool]:
+        unnamed_first = filled[at] == usual - 1 > 0 and not rows[at][0].strip()
+        return matches(rows[at], names), filled[at] >= least or unnamed_first
+
+    return max(range(len(rows)), key=merit, default=0)

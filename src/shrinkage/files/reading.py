@@ -1,0 +1,131 @@
+"""The one reader behind every command."""
+
+import gzip
+import logging
+import math
+import os
+import sys
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from shrinkage import memory
+from shrinkage.errors import ShrinkageError
+from shrinkage.files import convert
+from shrinkage.files.cells import Cells
+from shrinkage.files.delimited import split_text
+from shrinkage.files.workbook import split_workbook
+
+log = logging.getLogger("shrinkage")
+
+FilePath = str | os.PathLike[str]
+
+GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+MEMORY_PER_BYTE = 8
+
+
+def read_table(
+    path: FilePath,
+    *,
+    labels: Collection[str] = (),
+    numbers: Collection[str] = (),
+    wanted: Collection[str] = (),
+    like: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Read a table as people save it: delimited text, gzip, Parquet or a workbook.
+
+    Parameters
+    ----------
+    path
+        A file, or "-" for standard input. Its content, not its name, tells its kind.
+    labels, numbers, wanted
+        The columns to read as labels, as numbers, and as whichever they hold. A heading that
+        differs in case or padding takes the spelling given here. With none, every column is read.
+    like
+        A table read earlier. Those of its columns that this file has are read, with the same types.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by row number, as a spreadsheet shows it.
+    """
+    names = list(dict.fromkeys([*wanted, *numbers, *labels] if like is None else like.columns))
+    cells = read_cells(path, names)
+    if like is not None:
+        names = [name for name in names if cells.find(name)]
+    positions = {name: cells.position(name) for name in names} or cells.distinct_names()
+
+    def typed(name: str, at: int) -> pd.Series:
+        if like is not None and name in like:
+            return convert.as_before(cells, at, like[name], label=name in labels)
+        if name in numbers:
+            return convert.as_numbers(cells, at)
+        return convert.as_labels(cells, at) if name in labels else convert.as_found(cells, at)
+
+    return pd.DataFrame({name: typed(name, at) for name, at in positions.items()}, cells.index, copy=False)
+
+
+def read_cells(path: FilePath, names: Collection[str] = ()) -> Cells:
+    """Read a table's cells without interpreting them.
+
+    `names` are headings to look for. They help to find the sheet, the separator and the header,
+    and need not all be there.
+    """
+    source = "standard input" if path == "-" else repr(os.fspath(path))
+    content = _content(path, source)
+    if content.startswith(PARQUET) and b"\0" in content:
+        return _split_parquet(content, source)
+    if content.startswith(WORKBOOKS):
+        return split_workbook(content, source, names)
+    return split_text(_decoded(content, source), source, names)
+
+
+def _content(path: FilePath, source: str) -> bytes:
+    try:
+        if path != "-":
+            _require_memory(os.path.getsize(path), source)
+        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        content = gzip.decompress(content) if content.startswith(GZIP) else content
+    except FileNotFoundError:
+        raise ShrinkageError(f"There is no file {source}. Check its name and folder.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise ShrinkageError(f"Cannot unpack {source}: it is damaged or cut short. Copy it again.") from None
+    except OSError as error:
+        raise ShrinkageError(f"Cannot read {source}: {error.strerror}.") from None
+    if not content or content.isspace():
+        raise ShrinkageError(f"There is nothing in {source}. It needs a header and rows of data.")
+    _require_memory(len(content), source)
+    return content
+
+
+def _require_memory(size: int, source: str) -> None:
+    memory.require(size * MEMORY_PER_BYTE, f"Reading {source}", "Keep only the columns that you need.")
+
+
+def _decoded(content: bytes, source: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # The first encoding that fits: a table has too few words for the library's own ranking.
+    fitting = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
+    match = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise ShrinkageError(
+            f"Cannot read {source} as text, Parquet or a workbook. Save it as CSV, encoded in UTF-8."
+        )
+    if match.encoding == "cp1252" and not content.isascii():
+        log.info("Read %s as Windows-1252. If its letters look wrong, save it as UTF-8.", source)
+    return str(match)
+
+
+def _split_parquet(content: bytes, source: str) -> Cells:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        table = ParquetFile(pa.BufferReader(content)).read()
+    except (pa.ArrowException, OSError):
+        raise ShrinkageError(f"Cannot read {source}: it is damaged or cut short. Copy it again.") from None
+    return Cells.tidied(source, table.column_names, table.columns, first_row=2)

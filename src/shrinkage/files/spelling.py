@@ -1,0 +1,68 @@
+"""How people write numbers and missing values, matched a whole Arrow column at a time."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = ["na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "none", "missing", "\\n"]
+MISSING += [".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"]
+
+_PADDING = " \t\n\r\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
+_SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_CURRENCY = "[$€£¥₹]"
+_SIGN = "[-+\N{MINUS SIGN}]"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _number(mark: str) -> str:
+    """A number with this decimal mark, its thousands in threes or in lakhs, perhaps with a unit."""
+    group = f"[{_OTHER_MARK[mark]}{_SPACERS}]"
+    whole = rf"\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+{group}\d{{3}}"
+    digits = rf"(({whole})([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity"
+    space = f"[{_SPACERS}]?"
+    return rf"(?i)^({_SIGN}?({_CURRENCY}{space})?|{_CURRENCY}{_SIGN})({digits})({space}({_CURRENCY}|%))?$"
+
+
+def trimmed(column: pa.Array) -> pa.Array:
+    """Text without padding, and null where nothing is left. Other types pass through."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    column = pc.utf8_trim(column.cast(pa.string()), _PADDING)
+    return blanked(column, pc.equal(column, ""))
+
+
+def blanked(column: pa.Array, where: pa.Array) -> pa.Array:
+    return pc.if_else(where, None, column) if pc.any(where).as_py() else column
+
+
+def without_missing(column: pa.Array) -> pa.Array:
+    return blanked(column, pc.is_in(pc.ascii_lower(column), pa.array(MISSING)))
+
+
+def everywhere(flags: pa.Array) -> bool:
+    """Whether a test holds in every cell that is not empty."""
+    return pc.all(flags, min_count=0).as_py()
+
+
+def all_match(column: pa.Array, pattern: str) -> bool:
+    # The first cells nearly always settle it.
+    return all(everywhere(pc.match_substring_regex(part, pattern)) for part in (column[:100], column))
+
+
+def is_number(column: pa.Array, mark: str) -> pa.Array:
+    return pc.match_substring_regex(column, _number(mark))
+
+
+def possible_marks(column: pa.Array) -> list[str]:
+    """The decimal marks with which every cell is a number."""
+    return [mark for mark in _OTHER_MARK if all_match(column, _number(mark))]
+
+
+def to_floats(column: pa.Array, mark: str) -> np.ndarray:
+    """Convert cells that are all numbers with this decimal mark. 12% is 0.12, as in a spreadsheet."""
+    percent = np.asarray(pc.ends_with(column, "%").fill_null(False))
+    column = pc.replace_substring_regex(column, f"[{_OTHER_MARK[mark]}{_SPACERS}%]|{_CURRENCY}", "")
+    column = pc.replace_substring(pc.replace_substring(column, mark, "."), "\N{MINUS SIGN}", "-")
+    return column.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(percent, 100, 1)
