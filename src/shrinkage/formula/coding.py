@@ -154,8 +154,12 @@ def _all_terms(formula: Formula, chosen: Iterable[int]) -> list[Terms]:
 
 
 def _variables(terms: list[Terms], evaluator: Evaluator) -> dict[Node, Any]:
-    variables = dict.fromkeys(variable for part in terms for variable in part.variables)
-    return {variable: evaluator.variable(variable, Role.EITHER) for variable in variables}
+    values, size = {}, 0
+    for variable in dict.fromkeys(variable for part in terms for variable in part.variables):
+        values[variable] = value = evaluator.variable(variable, Role.EITHER)
+        if isinstance(value, np.ndarray) and value.ndim > 1:  # the design will need as much again
+            memory.require(size := size + value.nbytes, "A design with these bases", "Use fewer terms.")
+    return values
 
 
 def _group_labels(node: Node, evaluator: Evaluator) -> Labels:
@@ -176,12 +180,7 @@ def _blocks(terms: RandomTerms, values: dict[Node, Any]) -> tuple[_Effects, tupl
     """Merge the terms on one grouping factor: its matrices, its columns' names and its blocks' sizes."""
     layouts = [lay_out(effects, values) for effects, _ in terms.effects]
     names = [name for layout in layouts for name in layout.names]
-    # x:w and w:x are one column.
-    keys = [
-        (frozenset(label.split(":")), frozenset(name.split(":")))
-        for layout in layouts
-        for label, name in zip(layout.assign, layout.names, strict=True)
-    ]
+    keys = [key for layout in layouts for key in layout.identities()]
     homes: dict[Any, frozenset[Any]] = {}
     kept: list[int] = []
     sizes, start = [], 0

@@ -103,6 +103,6 @@ def _ranks(order: pd.Index, levels: pd.Index, label: str) -> pd.Index:
     places = order.get_indexer(levels.astype(object))
     if (places < 0).any():
         raise ShrinkageError(
-            f"In {label!r}, {listing(levels[places < 0][:1])} is not among the ordered levels {listing(order)}."
+            f"In {label!r}, {listing(levels[places < 0][:1])} is not among the levels {listing(order)}."
         )
     return pd.Index(places)

@@ -119,21 +119,27 @@ class Evaluator:
         if node.is_chain(*CONNECTIVES):
             join = np.minimum if "&" in node.value[0] else np.maximum
             return self._from_degrees(reduce(join, map(self._degrees, node.args)))
-        if node.is_chain(*COMPARISONS, *MEMBERSHIPS):  # 1 < x < 5 means what it does in mathematics
-            links = zip(node.value, node.args, node.args[1:], strict=False)
-            answers = (self._link(*link, node.label, role) for link in links)
-            return self._from_degrees(reduce(np.minimum, answers))
+        if node.is_chain(*COMPARISONS, *MEMBERSHIPS):
+            return self._comparisons(node, role)
         total = self._numbers(node.args[0])
         for sign, operand in zip(node.value, node.args[1:], strict=True):
             total = _ARITHMETIC[sign](total, self._numbers(operand))
         return total
 
-    def _link(self, sign: str, left: Node, right: Node, label: str, role: Role) -> Any:
-        if sign in MEMBERSHIPS:
-            answer = contains(self._single(left, role), self._value(right, role), label)
-        else:
-            answer = compare(sign, self._single(left, role), self._single(right, role), label)
-        return answer.spread([1.0, 0.0] if sign == "not in" else [0.0, 1.0], _UNKNOWN)
+    def _comparisons(self, node: Node, role: Role) -> Labels:
+        """1 < x < 5 means what it does in mathematics."""
+        degrees: Any = 1.0
+        left = self._single(node.args[0], role)
+        for sign, operand in zip(node.value, node.args[1:], strict=True):
+            if sign in MEMBERSHIPS:  # a later link still compares the column, not the list
+                answer = contains(left, self._value(operand, role), node.label)
+            else:
+                right = self._single(operand, role)
+                answer, left = compare(sign, left, right, node.label), right
+            degrees = np.minimum(
+                degrees, answer.spread([1.0, 0.0] if sign == "not in" else [0.0, 1.0], _UNKNOWN)
+            )
+        return self._from_degrees(degrees)
 
     def _call(self, node: Node, role: Role) -> Any:
         first, options = arguments(node)

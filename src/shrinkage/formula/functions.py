@@ -1,6 +1,6 @@
 """The functions that an expression may call, and the columns that an expression reads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -69,26 +69,27 @@ def operand_role(node: Node, role: Role) -> Role:
     return Role.NUMBERS
 
 
-def reads(node: Node, role: Role) -> Iterator[Read]:
+def reads(node: Node, role: Role) -> list[Read]:
     """The columns that an expression reads. Refuses what could not be evaluated on any data."""
     operands = node.args
     if node.kind == "name":
-        yield node.value, role
-    elif node.is_call(*_PLACES):
+        return [(node.value, role)]
+    if node.is_call(*_PLACES):
         raise ShrinkageError(f"{node.label!r} is out of place: {node.value}() must be {_PLACES[node.value]}.")
-    elif node.is_chain(":"):
+    if node.is_chain(":"):
         raise ShrinkageError(
             f"':' has no meaning in {node.label!r} here. Use * to multiply, or c() for a list."
         )
-    elif node.kind == "call":
+    if node.kind == "call":
         first, options = arguments(node)
         operands = (first,)
         for name, option in options.items():
-            if not is_flag(option) and any(reads(option, Role.NUMBERS)):
+            if not is_flag(option) and reads(option, Role.NUMBERS):
                 raise ShrinkageError(f"In {node.label!r}, {name} must be a constant, not a column.")
-        if node.value in (*LEARNED, *FACTORS) and not any(reads(first, role)):
-            raise ShrinkageError(f"{node.label!r} reads no column. Give {node.value}() one.")
-    elif node.kind == "list" and any(any(reads(item, role)) for item in operands):
+    wanted = operand_role(node, role)
+    found = [read for operand in operands for read in reads(operand, wanted)]
+    if node.is_call(*LEARNED, *FACTORS) and not found:
+        raise ShrinkageError(f"{node.label!r} reads no column. Give {node.value}() one.")
+    if node.kind == "list" and found:
         raise ShrinkageError(f"The list {node.label!r} must hold only constants. Put text in quotes.")
-    for operand in operands:
-        yield from reads(operand, operand_role(node, role))
+    return found

@@ -13,7 +13,8 @@ def find_groups(parts: Sequence[Labels], names: Sequence[str]) -> tuple[NDArray[
     """Each row's code, and the levels that occur. Several factors give a MultiIndex."""
     parts = [part.trimmed() for part in parts]
     if len(parts) == 1:
-        return parts[0].codes, parts[0].levels.rename(names[0])
+        levels = parts[0].levels
+        return parts[0].codes, levels if levels.name == names[0] else levels.rename(names[0])
     codes, count = cross([part.codes for part in parts], [len(part.levels) for part in parts])
     example = np.empty(count, np.intp)
     example[codes] = np.arange(len(codes))

@@ -74,15 +74,15 @@ def factorize(column: pd.Series, name: str) -> Labels:
         order = order[~np.isnan(uniques.to_numpy(np.float64, na_value=np.nan)[order])]
     ranks = np.full(len(uniques) + 1, -1, np.int32)
     ranks[order] = np.arange(len(order))
-    return Labels(ranks.take(codes), _index(uniques, order), all_used=True)
+    return Labels(ranks.take(codes), _index(uniques, order, name), all_used=True)
 
 
-def _index(uniques: Any, order: NDArray[np.intp]) -> pd.Index:
+def _index(uniques: Any, order: NDArray[np.intp], name: str) -> pd.Index:
     if not isinstance(uniques, pd.arrays.NumpyExtensionArray):
-        return pd.Index(uniques.take(order), copy=False)
+        return pd.Index(uniques.take(order), name=name, copy=False)
     values = np.asarray(uniques)[order]
     dtype = np.float32 if values.dtype == np.float16 else values.dtype  # pandas has no float16 index
-    return pd.Index(values, dtype=dtype, copy=False, tupleize_cols=False)
+    return pd.Index(values, dtype=dtype, name=name, copy=False, tupleize_cols=False)
 
 
 def cross(parts: Sequence[NDArray[Any]], sizes: Sequence[int]) -> tuple[NDArray[np.int32], int]:

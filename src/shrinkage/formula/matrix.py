@@ -35,6 +35,16 @@ class Layout:
     names: tuple[str, ...]
     assign: tuple[str, ...]
 
+    def identities(self) -> list[frozenset[tuple[Node, int]]]:
+        """What each column is, however it is spelled: x:w and w:x are one column."""
+        return [
+            frozenset(choice)
+            for term in self.terms
+            for choice in product(
+                *([(p.variable, p.skipped + k) for k in range(p.width)] for p in term[::-1])
+            )
+        ]
+
     def fill(self, out: NDArray[np.float64], values: Mapping[Node, Any]) -> None:
         """Write the columns into `out`, which holds zeros."""
         start = 0
@@ -87,8 +97,8 @@ def _check_width(terms: list[tuple[Part, ...]]) -> None:
         widest = max(terms, key=_width)
         count = f"{_width(widest):,}" if _width(widest) < 10**15 else "far more"
         raise ShrinkageError(
-            f"The formula makes more than the limit of {MAX_COLUMNS:,} columns: {_label(widest)!r} alone makes "
-            f"{count}. Put a factor with many levels after a bar, as in (1 | id), or store numbers as numbers."
+            f"The formula is past the limit of {MAX_COLUMNS:,} columns: {_label(widest)!r} makes {count}. "
+            "Put a factor with many levels after a bar, as in (1 | id), or store numbers as numbers."
         )
 
 

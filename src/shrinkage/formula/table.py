@@ -99,12 +99,14 @@ class Table:
                 "first, or put it in factor() for one effect each."
             )
         if kind in ("text", "mixed"):
-            self._refuse_stray_words(name, labels)
+            is_word = np.asarray(recast(labels.levels, "number").isna())
+            self._refuse_stray_words(name, labels, is_word)
+            if kind == "mixed" and not is_word.any():  # a spreadsheet's numbers, some stored as text
+                return Role.NUMBERS
         return Role.NUMBERS if kind == "number" else Role.LABELS
 
-    def _refuse_stray_words(self, name: str, labels: Labels) -> None:
+    def _refuse_stray_words(self, name: str, labels: Labels, is_word: NDArray[np.bool_]) -> None:
         """One 'n/a' among numbers would otherwise make a factor with a level for every value."""
-        is_word = np.asarray(recast(labels.levels, "number").isna())
         words, numbers = is_word.sum(), (~is_word).sum()
         if not 0 < words < numbers:
             return

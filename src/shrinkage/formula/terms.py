@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 
 from shrinkage.errors import ShrinkageError
 from shrinkage.formula.functions import FACTORS, arguments, reads
@@ -134,7 +135,7 @@ def _variable(node: Node) -> Node:
 
 
 def _column_reads(node: Node, role: Role) -> list[Read]:
-    if not (found := list(reads(node, role))):
+    if not (found := reads(node, role)):
         raise ShrinkageError(
             f"{node.label!r} reads no column. Put a column's name in back-quotes, not quotes."
         )
@@ -190,7 +191,7 @@ class _Expansion:
             return self.product(node, adding)
         if node.kind in ("constant", "list"):
             raise ShrinkageError(
-                f"{node.label!r} is not a term. Put arithmetic in I(), and an unusual column name in back-quotes."
+                f"{node.label!r} is not a term. Put arithmetic in I(), and an odd name in back-quotes."
             )
         self.budget.spend(0, len(self.bits))
         return [self.bits.setdefault(_variable(node), 1 << len(self.bits))]
@@ -258,10 +259,7 @@ class _Expansion:
 
 
 def _union(masks: list[int]) -> int:
-    union = 0
-    for mask in masks:
-        union |= mask
-    return union
+    return reduce(or_, masks)
 
 
 def _set_bits(mask: int) -> Iterator[int]:
