@@ -1,0 +1,15 @@
+"""Arrays in, numbers out: the mixed-model engine knows no frame, label or text.
+
+The model is y = Xb + Zu + e, with Var(y) = s2 V and V = I + sum_t Z_t (S_t (x) I) Z_t'. The symbols:
+
+    t        a term: one grouping factor, with q levels and k columns
+    S        a term's k x k covariance, relative to the residual variance s2; S = U diag(d) U'
+    T        the square root U diag(sqrt d), over all levels; u = T v makes v spherical
+    m        the number of effects in the remainder, which is every term but the first and largest
+    H        the precision of the remainder's v, once the first term is eliminated
+    P        V^-1 with the fixed effects projected out; r2 = y'Py
+    B, c     a batch of responses or parameter values; some columns, usually X's p and then y
+
+Arrays put B first and the long axis (rows or levels) last, so that every operation runs along it.
+A vector over all effects holds one term after another, each as (k, q).
+"""

@@ -1,0 +1,41 @@
+"""Change the basis of a set of columns so that their scale and offset cost no precision."""
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Mask
+from shrinkage.engine.cholesky import whiten
+
+ALIASED = 1e-7  # lme4's tolerance, but against a column's spread, so that shifting it changes nothing
+ROUNDING = 1e-13
+
+
+def orthonormal_basis(columns: Floats) -> tuple[Floats, Mask]:
+    """A matrix W such that W @ `columns` (p, n) has orthonormal rows, and which columns it uses.
+
+    A column that earlier ones explain is aliased: it gets no row of W, and a zero column.
+    """
+    gram = columns @ columns.T
+    basis = whiten(gram[None])[0]
+    # Cross-products square the condition number, so they serve only where it is modest.
+    if (basis.diagonal() ** 2 * gram.diagonal() < 1e6).all():
+        return basis, np.ones(len(columns), np.bool_)
+    root = np.linalg.qr(columns.T, mode="r")
+    spread = columns.std(1) * np.sqrt(columns.shape[1])
+    kept = _independent(root, np.maximum(ALIASED * spread, ROUNDING * np.sqrt(gram.diagonal())))
+    root = np.linalg.qr(root[:, kept], mode="r")
+    basis = np.zeros((len(root), len(columns)))
+    basis[:, kept] = (np.linalg.inv(root) * np.sign(root.diagonal())).T
+    return basis, kept
+
+
+def _independent(root: Floats, tolerance: Floats) -> Mask:
+    """Gram-Schmidt over the columns of `root` in order, passing over those with nothing left."""
+    kept = np.zeros(root.shape[1], np.bool_)
+    found, rank = np.zeros((len(root), len(root))), 0
+    for j, column in enumerate(root.T):
+        for _ in range(2):
+            column = column - (found[:rank] @ column) @ found[:rank]
+        if rank < len(root) and (length := np.linalg.norm(column)) > tolerance[j]:
+            found[rank], kept[j] = column / length, True
+            rank += 1
+    return kept

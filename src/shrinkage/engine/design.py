@@ -1,0 +1,125 @@
+"""A model's columns in the engine's own order and basis, and the way back to the caller's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Integers, Mask
+from shrinkage.engine.conditioning import orthonormal_basis
+from shrinkage.engine.layout import Layout
+from shrinkage.engine.objective import Effort
+from shrinkage.engine.remainder import choose_solver
+from shrinkage.memory import require
+
+
+class RandomTerm(NamedTuple):
+    codes: Integers  # each row's level, as int32
+    levels: int
+    z: Floats  # (k, rows)
+    blocks: tuple[int, ...]  # runs of correlated columns
+
+
+class Part(NamedTuple):
+    term: int
+    codes: Integers  # -1 is a new level, whose effect is drawn afresh
+    z: Floats
+
+
+@dataclass(frozen=True)
+class Combinations:
+    """Some linear combinations x'b + sum of z'u, one per row: effects, predictions or contrasts."""
+
+    x: Floats  # (p, rows)
+    parts: Sequence[Part]
+
+    def __len__(self) -> int:
+        return self.x.shape[1]
+
+    def __getitem__(self, rows: slice | Integers) -> "Combinations":
+        return Combinations(self.x[:, rows], [Part(t, codes[rows], z[:, rows]) for t, codes, z in self.parts])
+
+    def __sub__(self, other: "Combinations") -> "Combinations":
+        return Combinations(self.x - other.x, [*self.parts, *(Part(t, codes, -z) for t, codes, z in other.parts)])
+
+
+class ConditionedDesign:
+    """Weighted, orthonormal columns without aliased ones, and the terms from the largest down.
+
+    Any change of basis within a block of correlated columns leaves the model as it is, so each block is
+    made orthogonal, with a mean square of one. Uncorrelated columns can only be scaled.
+    """
+
+    def __init__(self, x: Floats, terms: Sequence[RandomTerm], weights: Floats | None) -> None:
+        self.rows = x.shape[1]
+        self.mean_weight, self.root_weights, self.log_weights = 1.0, None, 0.0
+        if weights is not None:
+            self.mean_weight = float(weights.mean())
+            self.root_weights = np.sqrt(weights / self.mean_weight)
+            self.log_weights = 2 * float(np.log(self.root_weights).sum())
+        effects = sum(term.levels * len(term.z) for term in terms)
+        require(
+            8.0 * (3 * self.rows + 6 * effects) * (len(x) + sum(len(term.z) for term in terms)),
+            f"This model, with {self.rows:,} rows and {len(x):,} fixed columns,",
+            "Use fewer columns: a factor with many levels is better as a grouping factor.",
+        )
+        x = self.weighted(x)
+        self.x_basis, self.x_kept = orthonormal_basis(x)
+        self.x = self.x_basis @ x
+        self.log_det_x = -2 * float(np.log(self.x_basis[:, self.x_kept].diagonal()).sum())
+
+        self.order = sorted(range(len(terms)), key=lambda t: -terms[t].levels * len(terms[t].z))
+        self.place = [self.order.index(t) for t in range(len(terms))]
+        self.codes = [terms[t].codes for t in self.order]
+        self.z: list[Floats] = []
+        self.z_bases: list[Floats] = []
+        self.z_kept: list[Mask] = []
+        shapes = [(terms[t].levels, self._add_term(terms[t])) for t in self.order]
+        self.layout = Layout(shapes)
+        self.solver = choose_solver(self.layout, self.codes) if len(terms) > 1 else None
+
+        width = len(self.x) + 1 + self.layout.entries.count
+        cells = self.layout.size * (width + self.layout.first.width) + width**2
+        cost = 1e3 + cells * (6 + 2 * self.layout.first.width + 0.05 * width)
+        batch = max(1, 200_000 // cells)
+        if self.solver:
+            cost, batch = cost + self.solver.cost, min(batch, self.solver.batch)
+        self.effort = Effort(cost, batch)
+
+    def _add_term(self, term: RandomTerm) -> tuple[int, ...]:
+        z, start = self.weighted(term.z), 0
+        bases, kept = [], np.zeros(len(z), np.bool_)
+        for width in term.blocks:
+            block = slice(start, start + width)
+            basis, kept[block] = orthonormal_basis(z[block])
+            bases.append(np.zeros((len(basis), len(z))))
+            bases[-1][:, block] = basis * np.sqrt(self.rows)
+            start += width
+        self.z_bases.append(np.concatenate(bases))
+        self.z_kept.append(kept)
+        self.z.append(self.z_bases[-1] @ z if len(z) > 1 else self.z_bases[-1] * z)
+        return tuple(len(basis) for basis in bases if len(basis))
+
+    def weighted(self, columns: Floats) -> Floats:
+        return columns if self.root_weights is None else columns * self.root_weights
+
+    def variance_of(self, term: int, column: int) -> tuple[int, float]:
+        """Which of the engine's variances an uncorrelated column has, and its ratio to the caller's."""
+        place = self.place[term]
+        row = int(self.z_kept[place][:column].sum())
+        return self.layout.terms[place].columns.start + row, float(self.z_bases[place][row, column]) ** -2
+
+    def covariance(self, matrices: Floats, term: int) -> Floats:
+        """A term's part of `matrices` (B, K, K), in the caller's columns."""
+        basis, columns = self.z_bases[self.place[term]], self.layout.terms[self.place[term]].columns
+        return basis.T @ matrices[:, columns, columns] @ basis
+
+    def effects(self, effects: Floats, term: int) -> Floats:
+        """A term's part of `effects` (B, effects), in the caller's columns: (B, k, levels)."""
+        own = self.layout.terms[self.place[term]]
+        return self.z_bases[self.place[term]].T @ own.unfold(effects[:, own.effects])
+
+    def translate(self, wanted: Combinations) -> Combinations:
+        parts = [Part(self.place[t], codes, self.z_bases[self.place[t]] @ z) for t, codes, z in wanted.parts]
+        return Combinations(self.x_basis @ wanted.x, parts)

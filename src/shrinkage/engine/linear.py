@@ -1,0 +1,108 @@
+"""Fit a linear mixed model to a batch of responses on one design."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Integers, Mask
+from shrinkage.engine.covariance import Covariances
+from shrinkage.engine.design import ConditionedDesign
+from shrinkage.engine.newton import Optimum, minimise
+from shrinkage.engine.objective import GaussianObjective
+from shrinkage.engine.penalty import Penalty
+from shrinkage.engine.reduction import Reduction
+from shrinkage.engine.solution import Solution
+from shrinkage.engine.starts import moment_estimates, restarts
+
+
+@dataclass(frozen=True)
+class LinearEstimates:
+    """One fit per response. Effects and covariances are in the design's basis; the rest in the caller's."""
+
+    point: Covariances  # as the objective holds it
+    converged: Mask
+    steps: Integers
+    criterion: Floats
+    residual_variance: Floats  # of a row of weight one
+    coefficients: Floats  # (B, p); zero for an aliased column
+    coefficient_covariance: Floats
+    covariance: Floats  # (B, K, K), absolute
+    effects: Floats
+
+
+class LinearModel:
+    def __init__(self, design: ConditionedDesign, reml: bool, penalty: Penalty) -> None:
+        self.design, self.reml, self.penalty = design, reml, penalty
+        self.reduction = Reduction(design.layout, design.solver, design.codes, design.z, design.x)
+
+    def problem(self, responses: Floats) -> "LinearProblem":
+        return LinearProblem(self, responses)
+
+
+class LinearProblem:
+    """A model with responses (B, rows), which are replaced by their least-squares residuals."""
+
+    def __init__(self, model: LinearModel, responses: Floats) -> None:
+        self.model, design = model, model.design
+        left = design.weighted(responses)
+        self.size = np.sqrt(np.einsum("bn,bn->b", left, left))
+        self.least_squares = left @ design.x.T
+        left = left - self.least_squares @ design.x
+        self.spread = np.sqrt(np.einsum("bn,bn->b", left, left))
+        if (self.spread < 1e-4 * self.size).any():  # X is orthonormal only to rounding, so go once more
+            again = left @ design.x.T
+            self.least_squares += again
+            left -= again @ design.x
+            self.spread = np.sqrt(np.einsum("bn,bn->b", left, left))
+        self.products = model.reduction.products(left)
+        self.objective = GaussianObjective(self.products, model.reml, model.penalty, design.effort)
+        with np.errstate(all="ignore"):
+            self.moments = moment_estimates(model.reduction, self.products, left)
+
+    def search(self) -> Optimum:
+        """The best optimum found for each response."""
+        ratios, residual = self.moments
+        start, count = Covariances.diagonal(ratios), len(ratios)
+        responses = np.arange(count)
+        if extra := restarts(self.products.layout, self.objective.cost):
+            start = Covariances.join([start, extra[np.arange(len(extra)).repeat(count)]])
+            responses = np.tile(responses, len(extra) + 1)
+        with np.errstate(all="ignore"):
+            found = minimise(self.objective, self._on_scale(start, residual[responses]), responses)
+        if len(responses) == count:
+            return found
+        # Of searches that end in the same place, the one from the moments wins: so rounding picks nothing.
+        values = np.nan_to_num(found.value + 1e-6 * ~found.converged, nan=np.inf).reshape(-1, count)
+        best = (values <= values.min(0) + 1e-8).argmax(0) * count + np.arange(count)
+        return Optimum(found.point[best], found.value[best], found.converged[best], found.steps[best])
+
+    def _on_scale(self, relative: Covariances, residual: Floats) -> Covariances:
+        penalty = self.model.penalty
+        if not penalty.absolute:
+            return relative
+        start = Covariances.diagonal(np.column_stack([relative.variances * residual[:, None], residual]))
+        start.axes[:, :-1, :-1] = relative.axes
+        for column, (shape, scale) in penalty.inverse_gamma.items():
+            weight = self.products.rows if column == -1 else self.products.layout.levels[column]
+            start.variances[:, column] = (weight * start.variances[:, column] + 2 * scale) / (weight + 2 * shape + 2)
+        for column, variance in penalty.fixed.items():
+            start.variances[:, column] = variance
+        return start
+
+    def estimates(self, found: Optimum, responses: Integers, solution: Solution) -> LinearEstimates:
+        """Collect the fits of some responses from their solution."""
+        design, point = self.model.design, found.point[responses]
+        residual = self.objective.residual_variance(solution, point)
+        constant = self.model.reml * design.log_det_x - design.log_weights
+        spread = solution.columns[:, :-1, :-1] @ design.x_basis
+        return LinearEstimates(
+            point=point,
+            converged=found.converged[responses],
+            steps=found.steps[responses],
+            criterion=self.objective.criterion(solution, point) + constant,
+            residual_variance=residual * design.mean_weight,
+            coefficients=(self.least_squares[responses] + solution.coefficients) @ design.x_basis,
+            coefficient_covariance=spread.mT @ spread * residual[:, None, None],
+            covariance=solution.point.matrices() * residual[:, None, None],
+            effects=solution.effects,
+        )

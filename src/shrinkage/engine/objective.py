@@ -1,0 +1,128 @@
+"""The function that a linear fit minimises: the REML or ML criterion, plus any penalty from priors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Integers
+from shrinkage.engine.covariance import Covariances, entries_of
+from shrinkage.engine.newton import Quadratic
+from shrinkage.engine.penalty import Penalty
+from shrinkage.engine.reduction import CrossProducts
+from shrinkage.engine.solution import Derivatives, Solution
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much work an evaluation is, which decides how freely they are spent."""
+
+    cost: float  # rough nanoseconds for one member of a batch
+    batch: int  # members to evaluate at once
+
+    def chunks(self, count: int) -> list[slice]:
+        return [slice(start, start + self.batch) for start in range(0, count, self.batch)]
+
+
+class GaussianObjective:
+    """Profiles out the residual variance, unless a prior or a fixed variance pins the scale.
+
+    In that case a point holds absolute variances, with the residual variance as one more, last.
+    """
+
+    def __init__(self, products: CrossProducts, reml: bool, penalty: Penalty, effort: Effort) -> None:
+        self.products, self.reml, self.penalty, self.effort = products, reml, penalty, effort
+        self.cost = effort.cost
+        self.entries = entries_of(products.layout.blocks + (1,) * penalty.absolute)
+        self.frozen, self.reach = penalty.frozen(self.entries.size), penalty.reach(self.entries.size)
+        self.df = products.rows - reml * (products.within.shape[1] - 1)
+        self._last: Solution | None = None
+
+    def relative(self, point: Covariances) -> Covariances:
+        if not self.penalty.absolute:
+            return Covariances(point.variances.copy(), point.axes.copy())
+        return Covariances(point.variances[:, :-1] / point.variances[:, -1:], point.axes[:, :-1, :-1].copy())
+
+    def solve(self, point: Covariances, responses: Integers) -> Solution:
+        """The solution at no more than one batch of points."""
+        relative, last = self.relative(point), self._last
+        # A search ends where it last looked, and a large model should not be solved there twice.
+        if last and len(self.products.within) == 1 and len(last.point) == len(point) == 1:
+            if np.allclose(last.point.matrices(), relative.matrices(), rtol=1e-13, atol=0):
+                return last
+        self._last = last = None  # frees its memory first
+        return Solution(self.products[responses], relative)
+
+    def residual_variance(self, solution: Solution, point: Covariances) -> Floats:
+        return point.variances[:, -1] if self.penalty.absolute else solution.r2 / self.df
+
+    def criterion(self, solution: Solution, point: Covariances) -> Floats:
+        """-2 log likelihood, without the penalty."""
+        residual = self.residual_variance(solution, point)
+        log_det = solution.log_det_v + solution.log_det_x if self.reml else solution.log_det_v
+        return log_det + solution.r2 / residual + self.df * np.log(2 * np.pi * residual)
+
+    def __call__(self, point: Covariances, responses: Integers) -> Quadratic:
+        parts = []
+        for chunk in self.effort.chunks(len(point)):
+            self._last = None
+            self._last = Solution(self.products[responses[chunk]], self.relative(point[chunk]))
+            parts.append(self.likelihood(self._last, point[chunk])[0])
+        quadratic = Quadratic.join(parts)
+        self.penalty.add_to(quadratic, point, self.entries)
+        return quadratic
+
+    def likelihood(self, solution: Solution, point: Covariances) -> tuple[Quadratic, Floats]:
+        """The criterion with its derivatives, and the trace part of the gradient."""
+        derivatives = solution.derivatives(self.reml)
+        if self.penalty.absolute:
+            trace, signal, information = self._absolute(derivatives, solution, point)
+        else:
+            trace, signal, information = derivatives
+            information = self.df * (information - signal[:, None] * signal[..., None])
+            signal = self.df * signal
+        hessian = self._scoring(point, trace, signal, information)
+        largest = solution.point.variances.max(1)
+        noise = np.minimum(2e-15 * self.products.rows * (10 + largest), 1e-4)
+        return Quadratic(self.criterion(solution, point), trace - signal, hessian, noise), trace
+
+    def _absolute(self, derivatives: Derivatives, solution: Solution, point: Covariances) -> Derivatives:
+        """Append the scale of V as a parameter, then change to the absolute variances."""
+        residual, batch, count = point.variances[:, -1:], len(point), self.entries.count
+        fit = solution.r2[:, None] / residual
+        trace = np.concatenate([derivatives.trace, np.full((batch, 1), self.df)], axis=1)
+        signal = np.concatenate([derivatives.signal, np.ones((batch, 1))], axis=1)
+        information = np.empty((batch, count, count))
+        information[:, :-1, :-1] = derivatives.information
+        information[:, -1] = information[..., -1] = signal
+        jacobian = np.eye(count)[None].repeat(batch, 0)
+        jacobian[:, -1, self.entries.diagonal[:-1]] = -solution.point.variances
+        jacobian /= residual[..., None]
+        return Derivatives(
+            np.einsum("bij,bj->bi", jacobian, trace),
+            np.einsum("bij,bj->bi", jacobian, signal) * fit,
+            jacobian @ information @ jacobian.mT * fit[..., None],
+        )
+
+    def _scoring(self, point: Covariances, trace: Floats, signal: Floats, information: Floats) -> Floats:
+        """Turn the average information into the Fisher information, as it would be in balanced data.
+
+        Along each axis the two differ by the ratio of signal to trace. Fisher scoring solves a balanced
+        model in one step from any start, where average information creeps up or overshoots.
+        """
+        entries = self.entries
+        trace = np.maximum(trace[:, entries.diagonal], 1e-300)
+        ratio = np.maximum(signal[:, entries.diagonal] / trace, 1e-8)
+        mean = (ratio[:, entries.rows] + ratio[:, entries.columns]) / 2
+        factor = 1 / mean
+        if entries.correlated:
+            # Turning an axis of zero variance is a last, small step, which wants the observed information.
+            null = (point.variances == 0) & (ratio < 1)
+            turning = null[:, entries.rows] != null[:, entries.columns]
+            factor = np.where(turning & (mean < 1), np.maximum(2 - factor, 0.1), factor)
+        factor = np.sqrt(factor)
+        hessian = information * factor[:, None] * factor[..., None]
+        # Where the data show no signal at all, the trace still bounds the information from below.
+        least = trace[:, entries.rows] * trace[:, entries.columns] * (1e-3 / self.products.rows)
+        diagonal = np.einsum("bii->bi", hessian)
+        np.maximum(diagonal, least, out=diagonal)
+        return hessian

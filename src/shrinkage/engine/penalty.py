@@ -1,0 +1,59 @@
+"""Priors on variances, as terms added to the criterion. Keys number the variances; -1 is the residual."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Mask
+from shrinkage.engine.covariance import Covariances, Entries
+from shrinkage.engine.newton import Quadratic
+
+# blme's default, an improper Wishart with k + 2.5 degrees of freedom, adds -1.5 log |S|.
+WEAK_POWER = 1.5
+
+
+@dataclass(frozen=True)
+class Penalty:
+    inverse_gamma: dict[int, tuple[float, float]] = field(default_factory=dict)  # shape and scale
+    fixed: dict[int, float] = field(default_factory=dict)
+    weak: tuple[int, ...] = ()
+
+    @property
+    def absolute(self) -> bool:
+        """Whether it speaks of variances themselves, and not only of their ratios to the residual's."""
+        return bool(self.inverse_gamma or self.fixed)
+
+    def frozen(self, size: int) -> Mask:
+        mask = np.zeros(size, np.bool_)
+        mask[list(self.fixed)] = True
+        return mask
+
+    def reach(self, size: int) -> Floats:
+        """The share of each variance that one step may take away: not all of one that cannot be zero."""
+        reach = np.ones(size)
+        reach[[*self.inverse_gamma, *self.weak]] = 0.9
+        if self.absolute:
+            reach[-1] = 0.9
+        return reach
+
+    def inverse_gamma_value(self, column: int, variance: Floats) -> Floats:
+        shape, scale = self.inverse_gamma[column]
+        return 2 * ((shape + 1) * np.log(variance) + scale / variance)
+
+    def add_to(self, quadratic: Quadratic, point: Covariances, entries: Entries) -> None:
+        value, gradient, hessian = quadratic.value, quadratic.gradient, quadratic.hessian
+        for column, (shape, scale) in self.inverse_gamma.items():
+            variance, at = point.variances[:, column], entries.diagonal[column]
+            value += self.inverse_gamma_value(column, variance)
+            gradient[:, at] += 2 * (shape + 1 - scale / variance) / variance
+            hessian[:, at, at] += np.maximum(4 * scale / variance - 2 * (shape + 1), 0) / variance**2
+        if self.weak:
+            inverse = np.zeros_like(point.variances)
+            inverse[:, self.weak] = 1 / point.variances[:, self.weak]
+            value += WEAK_POWER * np.log(inverse[:, self.weak]).sum(1)
+            gradient[:, entries.diagonal] -= WEAK_POWER * inverse
+            diagonal = np.einsum("bii->bi", hessian)
+            diagonal += WEAK_POWER * entries.multiplicity * inverse[:, entries.rows] * inverse[:, entries.columns]
+            if self.absolute:
+                value += WEAK_POWER * len(self.weak) * np.log(point.variances[:, -1])
+                gradient[:, -1] += WEAK_POWER * len(self.weak) / point.variances[:, -1]
