@@ -129,8 +129,9 @@ def test_doubtful_labels_get_a_note(read, caplog):
         ("y,x\n12%,1\n", [0.12]),
         ("y,x\nTRUE,1\nfalse,1\n", [1, 0]),
         (workbook([["y", "x"], [1.234, "0,5"]]), [1.234]),
+        (workbook([["y", "x"], ["1.234,5", 1]]), [1234.5]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_numbers(read, content, expected):
     assert list(read(content, numbers=["y"])["y"]) == expected

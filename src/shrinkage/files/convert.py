@@ -121,8 +121,8 @@ def _text(cells: Cells, at: int, column: pa.Array) -> pd.Series:
 def _decimal_mark(cells: Cells, at: int, column: pa.Array) -> str:
     """The column settles its decimal mark if it can; then the other columns; then the kind of file."""
     marks = spelling.possible_marks(column)
-    # A workbook's own numbers arrive with points, so there a point never marks thousands.
-    if cells.separator is None and pc.any(pc.match_substring(column, ".")).as_py():
+    # A workbook's own numbers arrive with points, so there 1.234 is never a thousand and more.
+    if cells.separator is None and pc.match_substring_regex(column, r"^-?\d+\.\d+$").true_count:
         marks = [mark for mark in marks if mark == "."]
     if not marks:
         raise _stray(cells, at, column)

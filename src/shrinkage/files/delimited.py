@@ -33,7 +33,7 @@ def split_text(text: str, source: str, names: Collection[str]) -> Cells:
     header = top[at] if top else []
     header_start, body_start = (_offset(sample, separator, row) for row in (at, at + 1))
     body = text[body_start:].rstrip("\n")
-    if sample.startswith('"', header_start) and '"' in body:
+    if sample.count('"', header_start, body_start) >= 2 * len(header) and '"' in body:
         body = _without_bare_na(body, separator)
         if _has_row_names(body, header, top[at + 1 :]):
             header = ["", *header]
