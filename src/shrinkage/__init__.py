@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from shrinkage.errors import ConvergenceWarning, ShrinkageError
 
 if TYPE_CHECKING:
+    from shrinkage.distributions import Fixed, InverseGamma
     from shrinkage.estimates import Estimates
     from shrinkage.files import example
-    from shrinkage.mixed import Fixed, InverseGamma, MixedFit, lmer
+    from shrinkage.mixed import MixedFit, lmer
 
 __version__ = "0.1.0"
 
@@ -25,9 +26,10 @@ __all__ = [
 
 # Names load on first use, so that `shrinkage --help` does not wait for pandas and Numba.
 _HOMES = {
+    "distributions": ("Fixed", "InverseGamma"),
     "estimates": ("Estimates",),
     "files": ("example",),
-    "mixed": ("Fixed", "InverseGamma", "MixedFit", "lmer"),
+    "mixed": ("MixedFit", "lmer"),
 }
 
 

@@ -23,7 +23,7 @@ def test_reaches_the_best_optimum(case):
     assert fit.singular == case["singular"]
     assert fit.sigma == pytest.approx(case["sigma"], rel=1e-3)
     table = fit.fixef()
-    assert list(table.index) == list(case["fixed_effects"])
+    assert list(table.index) == [name.replace("`", "") for name in case["fixed_effects"]]
     for name, value in case["fixed_effects"].items():
         estimate, se = table.loc[name, ["estimate", "se"]]
         # A thousandth of an intercept of 1e10 would hide any error, so the standard error caps it.

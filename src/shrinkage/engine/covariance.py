@@ -9,7 +9,7 @@ import numpy as np
 from shrinkage.engine.arrays import Floats, Integers, Mask
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Covariances:
     """A batch of matrices S = U diag(d) U' over the columns of all terms."""
 
@@ -24,6 +24,12 @@ class Covariances:
     @classmethod
     def join(cls, parts: "list[Covariances]") -> "Covariances":
         return cls(np.concatenate([p.variances for p in parts]), np.concatenate([p.axes for p in parts]))
+
+    def same_as(self, other: "Covariances") -> bool:
+        """Axes of zero variance may differ."""
+        if self.axes.shape != other.axes.shape or (self.variances != other.variances).any():
+            return False
+        return bool((np.abs(self.axes - other.axes) * (self.variances > 0)[:, None] < 1e-14).all())
 
     def __len__(self) -> int:
         return len(self.variances)

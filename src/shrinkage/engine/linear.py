@@ -11,7 +11,6 @@ from shrinkage.engine.newton import Optimum, minimise
 from shrinkage.engine.objective import GaussianObjective
 from shrinkage.engine.penalty import Penalty
 from shrinkage.engine.reduction import Reduction
-from shrinkage.engine.solution import Solution
 from shrinkage.engine.starts import moment_estimates, restarts
 
 
@@ -89,9 +88,20 @@ class LinearProblem:
             start.variances[:, column] = variance
         return start
 
-    def estimates(self, found: Optimum, responses: Integers, solution: Solution) -> LinearEstimates:
-        """Collect the fits of some responses from their solution."""
+    def exact_within_levels(self, rounding: float) -> Mask:
+        """Whether the first term and the fixed effects leave only rounding, with rows to spare."""
+        within = self.products.within
+        values, vectors = np.linalg.eigh(within[0, :-1, :-1])
+        varying = values > 1e-12
+        explained = ((within[:, -1, :-1] @ vectors[:, varying]) ** 2 / values[varying]).sum(1)
+        noise = 1e-14 * within[:, -1, -1] + (rounding * self.size) ** 2 / 100
+        spare = self.products.rows - self.model.reduction.rank - varying.sum()
+        return (within[:, -1, -1] - explained <= noise) & (spare > 0)
+
+    def estimates(self, found: Optimum, responses: Integers) -> LinearEstimates:
+        """Collect the fits of up to one batch of the responses."""
         design, point = self.model.design, found.point[responses]
+        solution = self.objective.solve(point, responses)
         residual = self.objective.residual_variance(solution, point)
         constant = self.model.reml * design.log_det_x - design.log_weights
         spread = solution.columns[:, :-1, :-1] @ design.x_basis

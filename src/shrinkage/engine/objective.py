@@ -19,8 +19,9 @@ class Effort:
     cost: float  # rough nanoseconds for one member of a batch
     batch: int  # members to evaluate at once
 
-    def chunks(self, count: int) -> list[slice]:
-        return [slice(start, start + self.batch) for start in range(0, count, self.batch)]
+    def chunks(self, count: int, most: int | None = None) -> list[slice]:
+        size = self.batch if most is None else max(1, min(self.batch, most))
+        return [slice(start, start + size) for start in range(0, count, size)]
 
 
 class GaussianObjective:
@@ -46,11 +47,13 @@ class GaussianObjective:
         """The solution at no more than one batch of points."""
         relative, last = self.relative(point), self._last
         # A search ends where it last looked, and a large model should not be solved there twice.
-        if last and len(self.products.within) == 1 and len(last.point) == len(point) == 1:
-            if np.allclose(last.point.matrices(), relative.matrices(), rtol=1e-13, atol=0):
-                return last
+        if last and len(self.products.within) == 1 and last.point.same_as(relative):
+            return last
         self._last = last = None  # frees its memory first
         return Solution(self.products[responses], relative)
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_last": None}
 
     def residual_variance(self, solution: Solution, point: Covariances) -> Floats:
         return point.variances[:, -1] if self.penalty.absolute else solution.r2 / self.df

@@ -77,13 +77,17 @@ class Coding:
         values = _variables(terms, evaluator)
         for variable in values.keys() & self._levels.keys():
             values[variable] = self._known_levels(variable, values[variable], table)
-        codes = [
-            match_groups([*map(evaluator.labels, self.formula.random[k].factors)], self.groupings[k].levels)
-            for k in chosen
-        ]
+        codes = [self._match(evaluator, k) for k in chosen]
         complete = np.zeros(len(table.columns), bool)
         complete[table.rows] = True
         return self._design(evaluator, values, codes, chosen), complete
+
+    def group_codes(self, data: Any, grouping: int) -> NDArray[np.int32]:
+        """Each new row's level of one grouping, or -1. Only that grouping's factors are read."""
+        return self._match(Evaluator(Table(data, self._roles), self._learned), grouping)
+
+    def _match(self, evaluator: Evaluator, k: int) -> NDArray[np.int32]:
+        return match_groups([*map(evaluator.labels, self.formula.random[k].factors)], self.groupings[k].levels)
 
     def _known_levels(self, variable: Node, labels: Labels, table: Table) -> Labels:
         known = self._levels[variable]

@@ -1,0 +1,86 @@
+"""Errors and joint draws of the effects that carry the uncertainty in the variances."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats
+from shrinkage.engine.covariance import Covariances
+from shrinkage.engine.design import Combinations
+from shrinkage.engine.effects import MOST_CELLS, Effects
+from shrinkage.engine.linear import LinearProblem
+from shrinkage.engine.nodes import Neighbourhood, Nodes, posterior_nodes
+from shrinkage.engine.objective import GaussianObjective
+from shrinkage.engine.solution import Solution
+
+
+class Posterior:
+    """Around the fit of one response. It rests on the restricted likelihood, even for an ML fit."""
+
+    def __init__(self, problem: LinearProblem, point: Covariances) -> None:
+        self.problem, self.point, self.design = problem, point, problem.model.design
+        self.objective = GaussianObjective(problem.products, True, problem.model.penalty, self.design.effort)
+
+    @cached_property
+    def at_estimate(self) -> Effects:
+        return Effects(self.problem.objective.solve(self.point, np.arange(1)))
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        objective, solution, layout = self.objective, self.at_estimate.solution, self.design.layout
+        with np.errstate(all="ignore"):
+            point = self.point[np.arange(1)]
+            point.axes[:, : layout.entries.size, : layout.entries.size] = solution.point.axes
+            quadratic, trace = objective.likelihood(solution, point)
+            levels = np.append(layout.levels, [objective.df] * objective.penalty.absolute)
+            signs = np.where(np.add.reduceat(solution.scores[0, -1] ** 3, layout.starts) < 0, -1.0, 1.0)
+            trace = np.maximum(trace[0, objective.entries.diagonal], 1e-100)
+            near = Neighbourhood(point, quadratic, trace, levels, signs)
+            return posterior_nodes(near, objective.entries, objective.penalty, self._criterion, objective.cost)
+
+    def _criterion(self, points: Covariances) -> Floats:
+        return np.concatenate([self.objective.criterion(s, points[chunk]) for chunk, s in self._solutions(points)])
+
+    def _solutions(self, points: Covariances, batch: int | None = None) -> Iterator[tuple[slice, Solution]]:
+        if points.same_as(self.point):
+            yield slice(1), self.at_estimate.solution
+            return
+        for chunk in self.design.effort.chunks(len(points), batch):
+            yield chunk, Solution(self.problem.products, self.objective.relative(points[chunk]))
+
+    def conditional_deviation(self, wanted: Combinations) -> Floats:
+        """With the variances and the fixed effects taken as known: lme4's condsd."""
+        residual = self.problem.objective.residual_variance(self.at_estimate.solution, self.point)
+        return np.sqrt(self.at_estimate.conditional_variance(self.design.translate(wanted))[0] * residual)
+
+    def mean_squared_error(self, wanted: Combinations, noise: Floats | float = 0.0) -> Floats:
+        """Of the estimate of each combination, or of it plus `noise` times the residual variance."""
+        wanted = self.design.translate(wanted)
+        estimate = self.at_estimate.mean(wanted)
+        nodes = self.nodes.thinned(max(16, 10_000_000 // max(len(wanted), 1)))
+        error = np.zeros(len(wanted))
+        for chunk, solution in self._solutions(nodes.points, MOST_CELLS // max(len(wanted), 1)):
+            effects = Effects(solution)
+            variance = effects.variance(wanted) + noise * self.design.mean_weight
+            residual = self._residual(solution, nodes.points[chunk], max(self.objective.df - 2, 1))
+            error += nodes.weights[chunk] @ (variance * residual + (effects.mean(wanted) - estimate) ** 2)
+        return error
+
+    def draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """About `count` joint draws, a few rows of (draws, combinations) at a time."""
+        wanted = self.design.translate(wanted)
+        shift = self.problem.least_squares[0] @ wanted.x
+        chosen = self.nodes.resample(min(len(self.nodes.weights), count))
+        points, each = self.nodes.points[chosen], -(-count // len(chosen))
+        room = max(1, MOST_CELLS // (self.design.layout.size + len(wanted)))
+        for chunk, solution in self._solutions(points, room // each):
+            effects = Effects(solution)
+            for done in range(0, each, room):
+                divisor = rng.chisquare(self.objective.df, (len(solution.r2), min(room, each - done)))
+                scale = np.broadcast_to(np.sqrt(self._residual(solution, points[chunk], divisor)), divisor.shape)
+                yield effects.draw(wanted, scale, rng).reshape(-1, len(wanted)) + shift
+
+    def _residual(self, solution: Solution, points: Covariances, divisor: Floats | float) -> Floats:
+        """The residual variance: the node's own if it has one, otherwise r2 over `divisor`."""
+        return points.variances[:, -1:] if self.objective.penalty.absolute else solution.r2[:, None] / divisor

@@ -1,0 +1,44 @@
+"""Predictions for new rows, with or without group effects and intervals."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.columns import Columns
+from shrinkage.errors import ShrinkageError
+from shrinkage.formula import Design
+from shrinkage.uncertainty import normal_interval
+
+if TYPE_CHECKING:
+    from shrinkage.mixed.fit import MixedFit
+
+
+def predict(
+    fit: "MixedFit", new_data: Any, groups: bool | str | Sequence[str], interval: str | None, level: float
+) -> pd.Series | pd.DataFrame:
+    if interval not in (None, "confidence", "prediction"):
+        raise ShrinkageError(f"interval must be 'confidence' or 'prediction', not {interval!r}.")
+    structure = fit._structure
+    if isinstance(groups, bool | np.bool_):
+        groups = list(fit.groups) if groups else []
+    elif not isinstance(groups, list | tuple):
+        groups = [str(groups)]
+    chosen = sorted({structure.find_group(name) for name in groups})
+    if new_data is None:
+        whole, index = structure.frame.design, structure.frame.index
+        design = Design(whole.x, whole.offset, tuple(whole.codes[g] for g in chosen), tuple(whole.z[g] for g in chosen))
+        complete = np.ones(len(index), np.bool_)
+    else:
+        columns = Columns(new_data)
+        (design, complete), index = structure.frame.coding.apply(columns, chosen), columns.index
+
+    wanted = structure.combinations(design, chosen)
+    estimate, se = np.full((2, len(index)), np.nan)
+    estimate[complete] = fit._value(wanted) + (0 if design.offset is None else design.offset)
+    if interval is None:
+        return pd.Series(estimate, index, name="prediction")
+    se[complete] = np.sqrt(fit._posterior.mean_squared_error(wanted, noise=float(interval == "prediction")))
+    lower, upper = normal_interval(estimate, se, level)
+    return pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper}, index)

@@ -1,0 +1,69 @@
+"""Priors as users name them -> the engine's penalty."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any, Literal
+
+from shrinkage.distributions import Fixed, InverseGamma
+from shrinkage.engine.penalty import Penalty
+from shrinkage.errors import ShrinkageError, listing
+from shrinkage.mixed.structure import Structure
+
+Prior = InverseGamma | Fixed | Literal["weak"]
+Priors = Mapping[Any, Prior] | Literal["weak"] | None
+
+
+def to_penalty(priors: Priors, structure: Structure) -> Penalty:
+    if priors is None:
+        return Penalty()
+    design = structure.design
+    if isinstance(priors, str) and priors == "weak":
+        return Penalty(weak=tuple(range(design.layout.entries.size)))
+    if not isinstance(priors, Mapping):
+        raise ShrinkageError(f"priors must be 'weak' or a dict such as {{'g': InverseGamma(3, 1)}}, not {priors!r}.")
+    inverse_gamma, fixed, weak = {}, {}, []
+    for key, prior in priors.items():
+        if isinstance(prior, str) and prior == "weak" and not _is_residual(key, structure):
+            columns = design.layout.terms[design.place[structure.find_group(key)]].columns
+            weak += range(columns.start, columns.stop)
+            continue
+        column, ratio = _variance(key, structure)
+        if isinstance(prior, InverseGamma):
+            inverse_gamma[column] = float(prior.shape), prior.scale * ratio
+        elif isinstance(prior, Fixed) and (column >= 0 or prior.variance > 0):
+            fixed[column] = prior.variance * ratio
+        else:
+            raise ShrinkageError(
+                f"The prior for {key!r} cannot be {prior!r}. Use InverseGamma(shape, scale), Fixed(variance) "
+                "or, for a grouping factor, 'weak'; the residual variance must be above zero."
+            )
+    named = [*inverse_gamma, *fixed, *weak]
+    if len(set(named)) < len(named):
+        raise ShrinkageError(f"Two of the priors {listing(priors)} are on the same variance. Keep one.")
+    return Penalty(inverse_gamma, fixed, tuple(weak))
+
+
+def _is_residual(key: Any, structure: Structure) -> bool:
+    return str(key).lower() == "residual" and all(key != grouping.name for grouping in structure.groupings)
+
+
+def _variance(key: Any, structure: Structure) -> tuple[int, float]:
+    """The engine's number for the variance that a key names, and its ratio to the user's variance."""
+    if _is_residual(key, structure):
+        return -1, 1 / structure.design.mean_weight
+    name, term = key if isinstance(key, tuple) and len(key) == 2 else (key, None)
+    group = structure.find_group(name)
+    grouping = structure.groupings[group]
+    if term is None and len(grouping.blocks) > 1:
+        raise ShrinkageError(
+            f"{grouping.name!r} has several variances. Say which the prior is for, as in "
+            f"{(grouping.name, grouping.columns[-1])!r}."
+        )
+    _, column = structure.find_column(group, term)
+    width = next(k for k, stop in zip(grouping.blocks, accumulate(grouping.blocks), strict=True) if column < stop)
+    if width > 1:
+        raise ShrinkageError(
+            f"The effects of {grouping.name!r} are correlated, so they take only the prior 'weak'. "
+            "Write the term with || to give each variance its own."
+        )
+    return structure.design.variance_of(group, column)

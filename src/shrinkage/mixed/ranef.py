@@ -1,0 +1,76 @@
+"""A fit's group effects, or any other linear combinations of its effects, as `Estimates`."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.columns import Columns
+from shrinkage.distributions import Normal
+from shrinkage.engine.design import Combinations
+from shrinkage.engine.levels import level_sums
+from shrinkage.estimates import Estimates
+from shrinkage.mixed.structure import INTERCEPT
+from shrinkage.uncertainty import Difference, Floats, Positions, Uncertainty, normal_above, normal_interval
+
+if TYPE_CHECKING:
+    from shrinkage.mixed.fit import MixedFit
+
+
+class CombinationUncertainty(Uncertainty):
+    def __init__(self, fit: "MixedFit", wanted: Combinations) -> None:
+        super().__init__(fit._value(wanted))
+        self.fit, self.wanted = fit, wanted
+
+    def mean_squared_error(self) -> Floats:
+        return self.fit._posterior.mean_squared_error(self.wanted)
+
+    def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
+        return self.fit._posterior.draws(self.wanted if units is None else self.wanted[units], count, rng)
+
+    def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
+        contrast = self.wanted[first : first + 1] - self.wanted[second : second + 1]
+        gap, se = self.estimate[first] - self.estimate[second], np.sqrt(self.fit._posterior.mean_squared_error(contrast)[0])
+        return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
+
+
+def group_effects(fit: "MixedFit", group: int, term: str | None, level: float) -> Estimates:
+    structure = fit._structure
+    grouping = structure.groupings[group]
+    term, column = structure.find_column(group, term)
+    uncertainty = CombinationUncertainty(fit, structure.level_effects(group, column))
+    return Estimates(
+        grouping.levels,
+        uncertainty,
+        prior=Normal(0.0, float(np.sqrt(fit.covariance(grouping.name).loc[term, term]))),
+        title=f"Effects of {grouping.name}" if term == INTERCEPT else f"Effects of {term} by {grouping.name}",
+        predictor=partial(_lookup, fit, group, uncertainty.estimate),
+        columns=partial(_details, fit, group, column, uncertainty),
+        level=level,
+        notes=fit.notes,
+    )
+
+
+def _lookup(fit: "MixedFit", group: int, estimate: Floats, new_data: Any) -> pd.Series:
+    codes = fit._structure.frame.coding.group_codes(new_data, group)
+    return pd.Series(np.append(estimate, 0.0)[codes], Columns(new_data).index, name="estimate")
+
+
+def _details(fit: "MixedFit", group: int, column: int, uncertainty: CombinationUncertainty) -> dict[str, Any]:
+    """The raw effect is the level's own least-squares one, with every other effect at its estimate."""
+    structure, levels = fit._structure, len(uncertainty.estimate)
+    design, place = structure.design, structure.design.place[group]
+    codes, z = design.codes[place], design.z[place]
+    own = level_sums(codes, levels, z, z).transpose(2, 0, 1)
+    left = level_sums(codes, levels, z, design.weighted(fit.residuals().to_numpy(copy=True)[None])).transpose(2, 0, 1)
+    sizes = own.diagonal(0, 1, 2)
+    solvable = np.linalg.det(own) > 1e-10 * sizes.prod(1)
+    raw = np.full(levels, np.nan)
+    raw[solvable] = np.linalg.solve(own[solvable], left[solvable])[..., 0] @ design.z_bases[place][:, column]
+    details = {"raw": uncertainty.estimate + raw, "n": np.bincount(codes, minlength=levels), "prior_mean": 0.0}
+    if len(z) == 1:
+        ratio = fit._posterior.at_estimate.solution.point.variances[0, design.layout.terms[place].columns.start]
+        details["shrinkage"] = 1 / (1 + ratio * sizes[:, 0])
+    return details | {"condsd": fit._posterior.conditional_deviation(uncertainty.wanted)}

@@ -1,0 +1,110 @@
+"""The bridge between a formula's names and the engine's numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkage.engine.design import Combinations, ConditionedDesign, Part, RandomTerm
+from shrinkage.errors import ShrinkageError, counted, listing, unknown
+from shrinkage.formula import Design, Formula, model_frame, parse
+
+INTERCEPT = "(Intercept)"
+MOST_VARIANCE_PARAMETERS = 500
+
+
+def parse_mixed(text: str) -> Formula:
+    formula = parse(text)
+    if formula.response is None:
+        raise ShrinkageError("The formula has no response. Put one before the ~, as in y ~ x + (1 | group).")
+    if not formula.random:
+        raise ShrinkageError("The formula has no random term. Add one, as in y ~ x + (1 | group).")
+    return formula
+
+
+class Structure:
+    """A formula on some rows: its columns by name, and the same columns as the engine holds them."""
+
+    def __init__(self, formula: Formula, data: Any, weights: str | None, text_response: bool = False) -> None:
+        self.formula = formula
+        self.frame = frame = model_frame(formula, data, weights, text_response)
+        self.groupings = frame.coding.groupings
+        terms = []
+        for grouping, codes, z in zip(self.groupings, frame.design.codes, frame.design.z, strict=True):
+            if not z.any():
+                raise ShrinkageError(f"The random term on {grouping.name!r} is zero in every row. Remove it.")
+            terms.append(RandomTerm(codes, len(grouping.levels), z, grouping.blocks))
+        parameters = sum(k * (k + 1) // 2 for term in terms for k in term.blocks)
+        if parameters > MOST_VARIANCE_PARAMETERS:
+            raise ShrinkageError(
+                f"The random terms have {parameters:,} variances and correlations, and the limit is "
+                f"{MOST_VARIANCE_PARAMETERS}. Use || to drop the correlations, or (1 | g:f) for a factor f."
+            )
+        self.design = ConditionedDesign(frame.design.x, terms, frame.weights)
+
+    @property
+    def fixed_columns(self) -> list[str]:
+        return [name for name, kept in zip(self.frame.coding.columns, self.design.x_kept, strict=True) if kept]
+
+    def random_columns(self, group: int) -> dict[str, int]:
+        """The position of each of a grouping's columns that is not aliased."""
+        kept = self.design.z_kept[self.design.place[group]]
+        return {name: at for at, name in enumerate(self.groupings[group].columns) if kept[at]}
+
+    @property
+    def dropped_columns(self) -> list[str]:
+        dropped = [name for name, kept in zip(self.frame.coding.columns, self.design.x_kept, strict=True) if not kept]
+        for group, grouping in enumerate(self.groupings):
+            dropped += [f"{c} | {grouping.name}" for c in grouping.columns if c not in self.random_columns(group)]
+        return dropped
+
+    def find_group(self, name: str | None) -> int:
+        """A grouping factor's position. The parts of a:b may come in any order."""
+        names = [grouping.name for grouping in self.groupings]
+        if name is None:
+            if len(names) > 1:
+                raise ShrinkageError(f"Name the grouping factor: one of {listing(names, 10)}.")
+            return 0
+        if name in names:
+            return names.index(name)
+        parts = sorted(part.strip(" `") for part in str(name).replace("/", ":").split(":"))
+        for group, grouping in enumerate(self.groupings):
+            if sorted(grouping.factors) == parts:
+                return group
+        raise unknown("grouping factor", name, names)
+
+    def find_column(self, group: int, term: str | None) -> tuple[str, int]:
+        """A random column's name and position: by default the intercept, or the only one."""
+        columns = self.random_columns(group)
+        if term is None and len(columns) == 1:
+            return next(iter(columns.items()))
+        if term in (None, "1", "Intercept") and term not in columns:
+            term = INTERCEPT
+        if term not in columns:
+            raise unknown(f"term on {self.groupings[group].name!r} named", term, list(columns))
+        return str(term), columns[str(term)]
+
+    def name_variance(self, column: int) -> str:
+        """The grouping factor behind one of the engine's variances."""
+        place = next(p for p, term in enumerate(self.design.layout.terms) if column < term.columns.stop)
+        return self.groupings[self.design.order[place]].name
+
+    def combinations(self, design: Design, groups: list[int]) -> Combinations:
+        """The linear predictor of each row of a design that holds these groupings."""
+        return Combinations(design.x, [Part(*part) for part in zip(groups, design.codes, design.z, strict=True)])
+
+    def level_effects(self, group: int, column: int) -> Combinations:
+        """One column's effect in each level of a grouping."""
+        grouping = self.groupings[group]
+        z = np.zeros((len(grouping.columns), len(grouping.levels)))
+        z[column] = 1
+        x = np.broadcast_to(0.0, (len(self.frame.coding.columns), z.shape[1]))
+        return Combinations(x, [Part(group, np.arange(z.shape[1], dtype=np.int32), z)])
+
+    def notes(self) -> list[str]:
+        notes = []
+        if left_out := self.frame.left_out:
+            reasons = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
+            notes.append(f"Left out {counted(sum(left_out.values()), 'row')}: {reasons}.")
+        if dropped := self.dropped_columns:
+            notes.append(f"Dropped {listing(dropped, 10)}, which the other columns already determine.")
+        return notes
