@@ -1,0 +1,59 @@
+"""The `shrinkage` command: options in, a library call, output out.
+
+Modules here import the library inside their functions, so that `--help` does not wait for it.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from shrinkage import __version__
+from shrinkage.cli import fit
+from shrinkage.cli.messages import plain_notes, tell
+from shrinkage.errors import ShrinkageError
+
+REFUSED, MISUSED, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+)
+app.command()(fit.fit)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Estimate and rank many things from little, uneven data."""
+    if version or context.invoked_subcommand is None:
+        print(f"shrinkage {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command, on the program's own arguments by default, and exit with its status."""
+    try:
+        with plain_notes():
+            status = typer.main.get_command(app).main(arguments, "shrinkage", standalone_mode=False)
+    except (KeyboardInterrupt, typer.Abort):
+        status = INTERRUPTED
+    except ShrinkageError as error:
+        status = _refuse(str(error), REFUSED)
+    except MemoryError:
+        status = _refuse("There is not enough memory. Use fewer rows or a smaller model.", REFUSED)
+    except Exception as error:
+        # Typer's usage errors come from Click or from its own copy of Click, depending on its version.
+        if not hasattr(error, "format_message"):
+            raise
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "shrinkage"
+        status = _refuse(f"{error.format_message()}\nSee '{command} --help'.", MISUSED)
+    sys.exit(status or 0)
+
+
+def _refuse(message: str, status: int) -> int:
+    tell("Error", message)
+    return status
