@@ -3,6 +3,8 @@
 Modules here import the library inside their functions, so that `--help` does not wait for it.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -35,6 +37,8 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command, on the program's own arguments by default, and exit with its status."""
+    if arguments is None:
+        _collect_less()
     try:
         with plain_notes():
             status = typer.main.get_command(app).main(arguments, "shrinkage", standalone_mode=False)
@@ -52,6 +56,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         command = context.command_path if context else "shrinkage"
         status = _refuse(f"{error.format_message()}\nSee '{command} --help'.", MISUSED)
     sys.exit(status or 0)
+
+
+def _collect_less() -> None:
+    """Scanning the objects that imports create, then again at exit, takes longer than a small fit."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _refuse(message: str, status: int) -> int:
