@@ -39,7 +39,9 @@ class Columns:
 
     def __getitem__(self, name: Any) -> pd.Series:
         if not isinstance(name, Hashable):
-            raise ShrinkageError(f"Expected a column's name, not a {type(name).__name__}. Add it to the data.")
+            raise ShrinkageError(
+                f"Expected a column's name, not a {type(name).__name__}. Add it to the data."
+            )
         if name not in self:
             raise unknown("column", name, self.names)
         column = self._data[name]

@@ -10,9 +10,13 @@ from shrinkage.errors import ShrinkageError
 def check_positive(owner: object, *names: str, zero: bool = False) -> None:
     for name in names:
         value = getattr(owner, name)
-        if not (isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or (zero and value == 0))):
+        if not (
+            isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or (zero and value == 0))
+        ):
             wanted = "zero or more" if zero else "above zero"
-            raise ShrinkageError(f"The {name} of {type(owner).__name__} must be a number {wanted}, not {value!r}.")
+            raise ShrinkageError(
+                f"The {name} of {type(owner).__name__} must be a number {wanted}, not {value!r}."
+            )
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,12 @@ class Estimates:
         value is kept and 1 where the estimate is the `prior_mean`.
         """
         lower, upper = self._uncertainty.interval(self.level)
-        core = {"estimate": self._uncertainty.estimate, "se": self._uncertainty.se, "lower": lower, "upper": upper}
+        core = {
+            "estimate": self._uncertainty.estimate,
+            "se": self._uncertainty.se,
+            "lower": lower,
+            "upper": upper,
+        }
         more = self._columns() if callable(self._columns) else self._columns
         return pd.DataFrame({**core, **more}, index=self.estimate.index)
 
@@ -105,13 +110,17 @@ class Estimates:
         first, second = self._position(a), self._position(b)
         if first == second:
             raise ShrinkageError(f"compare needs two different units, and was given {listing([a])} twice.")
-        found = self._uncertainty.difference(first, second, self.level if level is None else level, generator(rng))
+        found = self._uncertainty.difference(
+            first, second, self.level if level is None else level, generator(rng)
+        )
         gap = self._uncertainty.estimate[first] - self._uncertainty.estimate[second]
         return pd.Series({"difference": gap, **found._asdict()}, name=f"{a} - {b}", dtype=float)
 
     def _position(self, label: Hashable) -> int:
         index = self.estimate.index
-        whole = not isinstance(index, pd.MultiIndex) or (isinstance(label, tuple) and len(label) == index.nlevels)
+        whole = not isinstance(index, pd.MultiIndex) or (
+            isinstance(label, tuple) and len(label) == index.nlevels
+        )
         if not (whole and isinstance(label, Hashable) and label in index):
             raise unknown("unit", label, list(index))
         positions = np.atleast_1d(np.arange(len(index))[index.get_loc(label)])
@@ -132,6 +141,7 @@ class Estimates:
     def summary(self) -> Summary:
         """The prior, and the table from the best unit to the worst."""
         table = self.table.sort_values("estimate", ascending=self._best == "low", kind="stable")
+        table = table.drop(columns=["prior_mean", "condsd"], errors="ignore")  # to fit 80 columns
         facts = [f"{counted(len(self), 'unit')}, with {100 * self.level:g}% intervals", *self._facts]
         return Summary(self._title, [*facts, f"Prior: {self.prior}"], {"": table}, self.notes)
 

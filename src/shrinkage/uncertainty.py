@@ -27,7 +27,9 @@ def generator(rng: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):
-        raise ShrinkageError(f"rng must be a whole number from 0 up or a NumPy Generator, not {rng!r}.") from None
+        raise ShrinkageError(
+            f"rng must be a whole number from 0 up or a NumPy Generator, not {rng!r}."
+        ) from None
 
 
 def tail_area(level: float) -> float:

@@ -25,7 +25,7 @@ def test_reaches_the_best_optimum(case):
     table = fit.fixef()
     assert list(table.index) == [name.replace("`", "") for name in case["fixed_effects"]]
     for name, value in case["fixed_effects"].items():
-        estimate, se = table.loc[name, ["estimate", "se"]]
+        estimate, se = table.loc[name.replace("`", ""), ["estimate", "se"]]
         # A thousandth of an intercept of 1e10 would hide any error, so the standard error caps it.
         tolerance = min(1e-3 * max(abs(value), se), 1e-2 * se)
         assert estimate == pytest.approx(value, abs=tolerance), name

@@ -90,7 +90,9 @@ class Entries:
         """J, such that a gradient g becomes J g when the axes U become U @ `turn`."""
         a, b = self.rows[:, None], self.columns[:, None]
         i, j = self.rows, self.columns
-        return (turn[:, i, a] * turn[:, j, b] + turn[:, i, b] * turn[:, j, a]) * (self.multiplicity[:, None] / 2)
+        return (turn[:, i, a] * turn[:, j, b] + turn[:, i, b] * turn[:, j, a]) * (
+            self.multiplicity[:, None] / 2
+        )
 
 
 entries_of = lru_cache(maxsize=64)(Entries)

@@ -41,7 +41,9 @@ class Combinations:
         return Combinations(self.x[:, rows], [Part(t, codes[rows], z[:, rows]) for t, codes, z in self.parts])
 
     def __sub__(self, other: "Combinations") -> "Combinations":
-        return Combinations(self.x - other.x, [*self.parts, *(Part(t, codes, -z) for t, codes, z in other.parts)])
+        return Combinations(
+            self.x - other.x, [*self.parts, *(Part(t, codes, -z) for t, codes, z in other.parts)]
+        )
 
 
 class ConditionedDesign:

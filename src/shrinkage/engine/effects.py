@@ -22,7 +22,9 @@ def combine(coefficients: Floats, effects: Floats, wanted: Combinations, solutio
     out = coefficients @ wanted.x
     for place, codes, z in wanted.parts:
         term = solution.layout.terms[place]
-        out += np.einsum("bckr,kr->bcr", term.unfold(effects[..., term.effects])[..., codes], z * (codes >= 0))
+        out += np.einsum(
+            "bckr,kr->bcr", term.unfold(effects[..., term.effects])[..., codes], z * (codes >= 0)
+        )
     return out
 
 
@@ -45,7 +47,9 @@ class Effects:
         size = max(1, MOST_CELLS // solution.columns[:, 0].size)
         for start in range(0, len(wanted), size):
             rows = slice(start, start + size)
-            along = combine(-solution.columns[:, :-1, :-1], solution.column_effects[:, :-1], wanted[rows], solution)
+            along = combine(
+                -solution.columns[:, :-1, :-1], solution.column_effects[:, :-1], wanted[rows], solution
+            )
             variance[:, rows] += np.einsum("bcr,bcr->br", along, along)
         return variance
 
@@ -54,7 +58,9 @@ class Effects:
         variance = np.zeros((len(self.solution.r2), len(wanted)))
         for place, codes, z in wanted.parts:
             term = self.layout.terms[place]
-            spherical = self.root.block(term).mT @ z * (self.solution.point.variances[:, term.columns, None] > 0)
+            spherical = (
+                self.root.block(term).mT @ z * (self.solution.point.variances[:, term.columns, None] > 0)
+            )
             seen = np.einsum("bijr,bjr->bir", self._blocks[place][..., codes], spherical)
             variance += np.einsum("bir,bir->br", np.where(codes >= 0, seen, spherical), spherical)
         for one, other in combinations(sorted(wanted.parts, key=lambda part: part.term), 2):
@@ -116,5 +122,7 @@ class Effects:
         for place, codes, z in wanted.parts:
             new: Integers = np.flatnonzero(codes < 0)
             deviation = np.linalg.norm(self.root.block(layout.terms[place]).mT @ z[:, new], axis=1)
-            out[..., new] += rng.standard_normal((*scale.shape, len(new))) * scale[..., None] * deviation[:, None]
+            out[..., new] += (
+                rng.standard_normal((*scale.shape, len(new))) * scale[..., None] * deviation[:, None]
+            )
         return out

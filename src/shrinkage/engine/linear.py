@@ -11,7 +11,7 @@ from shrinkage.engine.newton import Optimum, minimise
 from shrinkage.engine.objective import GaussianObjective
 from shrinkage.engine.penalty import Penalty
 from shrinkage.engine.reduction import Reduction
-from shrinkage.engine.starts import moment_estimates, restarts
+from shrinkage.engine.starts import level_sizes, moment_estimates, restarts, second_starts
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class LinearModel:
     def __init__(self, design: ConditionedDesign, reml: bool, penalty: Penalty) -> None:
         self.design, self.reml, self.penalty = design, reml, penalty
         self.reduction = Reduction(design.layout, design.solver, design.codes, design.z, design.x)
+        self.sizes = level_sizes(self.reduction)
 
     def problem(self, responses: Floats) -> "LinearProblem":
         return LinearProblem(self, responses)
@@ -56,7 +57,7 @@ class LinearProblem:
         self.products = model.reduction.products(left)
         self.objective = GaussianObjective(self.products, model.reml, model.penalty, design.effort)
         with np.errstate(all="ignore"):
-            self.moments = moment_estimates(model.reduction, self.products, left)
+            self.moments = moment_estimates(model.reduction, model.sizes, self.products, left)
 
     def search(self) -> Optimum:
         """The best optimum found for each response."""
@@ -68,12 +69,22 @@ class LinearProblem:
             responses = np.tile(responses, len(extra) + 1)
         with np.errstate(all="ignore"):
             found = minimise(self.objective, self._on_scale(start, residual[responses]), responses)
-        if len(responses) == count:
-            return found
-        # Of searches that end in the same place, the one from the moments wins: so rounding picks nothing.
-        values = np.nan_to_num(found.value + 1e-6 * ~found.converged, nan=np.inf).reshape(-1, count)
-        best = (values <= values.min(0) + 1e-8).argmax(0) * count + np.arange(count)
-        return Optimum(found.point[best], found.value[best], found.converged[best], found.steps[best])
+            found = self._best(found, responses) if extra else found
+            start, responses = second_starts(found, self.objective, self.model.sizes)
+            if len(responses):
+                again = minimise(self.objective, start, responses)
+                found = self._best(Optimum.join(found, again), np.append(np.arange(count), responses))
+        return found
+
+    def _best(self, found: Optimum, responses: Integers) -> Optimum:
+        """The earliest of each response's lowest optima, so that rounding picks nothing."""
+        # A search that ran off towards a residual variance of zero found no optimum at all.
+        ran_off = self.objective.relative(found.point).variances.max(1) > 1e8
+        values = np.nan_to_num(found.value + np.where(ran_off, 1e6, 1e-6) * ~found.converged, nan=np.inf)
+        lowest = np.full(responses.max() + 1, np.inf)
+        np.minimum.at(lowest, responses, values)
+        level = np.flatnonzero(values <= lowest[responses] + 1e-8)
+        return found.take(level[np.unique(responses[level], return_index=True)[1]])
 
     def _on_scale(self, relative: Covariances, residual: Floats) -> Covariances:
         penalty = self.model.penalty
@@ -83,7 +94,9 @@ class LinearProblem:
         start.axes[:, :-1, :-1] = relative.axes
         for column, (shape, scale) in penalty.inverse_gamma.items():
             weight = self.products.rows if column == -1 else self.products.layout.levels[column]
-            start.variances[:, column] = (weight * start.variances[:, column] + 2 * scale) / (weight + 2 * shape + 2)
+            start.variances[:, column] = (weight * start.variances[:, column] + 2 * scale) / (
+                weight + 2 * shape + 2
+            )
         for column, variance in penalty.fixed.items():
             start.variances[:, column] = variance
         return start

@@ -34,7 +34,9 @@ class Quadratic:
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__slots__))
 
     def __getitem__(self, members: Mask | Integers) -> "Quadratic":
-        return Quadratic(self.value[members], self.gradient[members], self.hessian[members], self.noise[members])
+        return Quadratic(
+            self.value[members], self.gradient[members], self.hessian[members], self.noise[members]
+        )
 
     def __setitem__(self, members: Mask | Integers, other: "Quadratic") -> None:
         for name in self.__slots__:
@@ -55,6 +57,15 @@ class Optimum(NamedTuple):
     value: Floats
     converged: Mask
     steps: Integers
+    errors: Floats  # a rough standard error of each variance
+
+    @classmethod
+    def join(cls, one: "Optimum", other: "Optimum") -> "Optimum":
+        rest = (np.concatenate(pair) for pair in zip(one[1:], other[1:], strict=True))
+        return cls(Covariances.join([one.point, other.point]), *rest)
+
+    def take(self, members: Integers) -> "Optimum":
+        return Optimum._make(part[members] for part in self)  # type: ignore[index]
 
 
 def minimise(objective: Objective, start: Covariances, responses: Integers) -> Optimum:
@@ -64,20 +75,31 @@ def minimise(objective: Objective, start: Covariances, responses: Integers) -> O
     tolerance = 1e-11 if cheap else 1e-7
     patience = 7 if cheap else 7 + 2 * entries.count
     members = np.arange(count)
-    found = Optimum(start[members], np.empty(count), np.zeros(count, np.bool_), np.zeros(count, np.int64))
+    blank = (
+        np.empty(count),
+        np.zeros(count, np.bool_),
+        np.zeros(count, np.int64),
+        np.empty(start.variances.shape),
+    )
+    found = Optimum(start[members], *blank)
     point = start[members]
     here = objective(point, responses)
     damping, remaining = np.zeros(count), np.full(count, np.inf)
     for steps in range(MOST_STEPS + 1):
         step, fall, settled = _step(objective, point, here, damping)
         remaining = np.where(damping == 0, np.abs(fall), remaining)
-        converged = settled & (damping == 0) & (fall < tolerance + 1e-3 * here.noise)
+        converged = settled & (damping == 0) & (fall < tolerance + 1e-4 * here.noise)
         stalled = (damping > 1e8) | ~np.isfinite(fall)
         done = converged | stalled | (steps == MOST_STEPS)
         if done.any():
             ended = members[done]
             found.point[ended], found.value[ended], found.steps[ended] = point[done], here.value[done], steps
-            found.converged[ended] = (converged | (remaining < 1e-6 + 10 * here.noise))[done]
+            found.converged[ended] = (converged | (remaining < 1e-6 + np.minimum(10 * here.noise, 1e-2)))[
+                done
+            ]
+            found.errors[ended] = np.sqrt(
+                2 / np.abs(here.hessian[done][:, entries.diagonal, entries.diagonal])
+            )
             if done.all():
                 break
             go = ~done
@@ -99,10 +121,14 @@ def minimise(objective: Objective, start: Covariances, responses: Integers) -> O
     return found
 
 
-def observed_hessian(objective: Objective, point: Covariances, here: Quadratic, responses: Integers) -> Floats:
+def observed_hessian(
+    objective: Objective, point: Covariances, here: Quadratic, responses: Integers
+) -> Floats:
     """Forward differences of the exact gradient, each a small part of a standard error long."""
     entries, batch = objective.entries, len(point)
-    lengths = np.maximum(1e-5, np.sqrt(here.noise))[:, None] / np.sqrt(np.abs(here.hessian.diagonal(0, 1, 2)))
+    lengths = np.clip(np.sqrt(here.noise), 1e-5, 0.1)[:, None] / np.sqrt(
+        np.abs(here.hessian.diagonal(0, 1, 2))
+    )
     origins = point[np.arange(batch).repeat(entries.count)]
     moved = entries.move(origins, (lengths[..., None] * np.eye(entries.count)).reshape(-1, entries.count))
     gradients = objective(moved, responses.repeat(entries.count)).gradient
@@ -137,7 +163,9 @@ def _align_null_axes(entries: Entries, point: Covariances, here: Quadratic) -> N
         here.hessian[several] = jacobian @ here.hessian[several] @ jacobian.mT
 
 
-def _step(objective: Objective, point: Covariances, here: Quadratic, damping: Floats) -> tuple[Floats, Floats, Mask]:
+def _step(
+    objective: Objective, point: Covariances, here: Quadratic, damping: Floats
+) -> tuple[Floats, Floats, Mask]:
     """A damped Newton step within the bounds, its predicted fall, and whether it meets no new bound."""
     entries, variances = objective.entries, point.variances
     room = variances * objective.reach * ~objective.frozen
@@ -191,5 +219,7 @@ def _solve(matrices: Floats, right: Floats) -> Floats:
     if not np.isfinite(out).all():
         bent = ~np.isfinite(out).all(1) & np.isfinite(matrices).all((1, 2))
         values, vectors = np.linalg.eigh(matrices[bent])
-        out[bent] = ((right[bent, None] @ vectors / np.maximum(np.abs(values), 1e-8)[:, None]) @ vectors.mT)[:, 0]
+        out[bent] = ((right[bent, None] @ vectors / np.maximum(np.abs(values), 1e-8)[:, None]) @ vectors.mT)[
+            :, 0
+        ]
     return out

@@ -50,7 +50,11 @@ class Neighbourhood(NamedTuple):
 
 
 def posterior_nodes(
-    near: Neighbourhood, entries: Entries, penalty: Penalty, criterion: Callable[[Covariances], Floats], cost: float
+    near: Neighbourhood,
+    entries: Entries,
+    penalty: Penalty,
+    criterion: Callable[[Covariances], Floats],
+    cost: float,
 ) -> Nodes:
     variances, gradient = near.point.variances[0], near.quadratic.gradient[0, entries.diagonal]
     count = int(np.clip(BUDGET / cost, FEWEST_NODES, MOST_NODES))
@@ -75,7 +79,9 @@ def posterior_nodes(
         df = min(near.trace[j] ** 2 / information[at], near.levels[j])
         width = np.sqrt(df / marginal[at])
         peak = max(width - gradient[j] / marginal[at], 0.02 * width)
-        law = _VarianceLaw(df, max(width - variances[j], 1e-3 * width), peak, _prior(penalty, j, entries, total))
+        law = _VarianceLaw(
+            df, max(width - variances[j], 1e-3 * width), peak, _prior(penalty, j, entries, total)
+        )
         deviations[:, j], log_ratio = law.quantiles(next(uniforms), variances[j], spread)
         log_weights += log_ratio
 
@@ -88,7 +94,9 @@ def posterior_nodes(
         partial[:, i, j] = np.clip(normal * error, -1, 1) * near.signs[i] * near.signs[j]
         log_weights += normal**2 / 2 + np.log(error * (1 - 2 * tail))
     left = np.sqrt(np.cumprod(1 - partial**2, axis=2))
-    roots = (partial + np.eye(entries.size)) * np.concatenate([np.ones_like(left[..., :1]), left[..., :-1]], axis=2)
+    roots = (partial + np.eye(entries.size)) * np.concatenate(
+        [np.ones_like(left[..., :1]), left[..., :-1]], axis=2
+    )
     roots *= deviations[..., None]
     points = entries.decompose(roots @ roots.mT)
     points.axes[:] = near.point.axes @ points.axes

@@ -11,6 +11,9 @@ from shrinkage.engine.penalty import Penalty
 from shrinkage.engine.reduction import CrossProducts
 from shrinkage.engine.solution import Derivatives, Solution
 
+# Digits are lost as a variance ratio times the rows per level grows. At this size only two are left.
+LARGEST_RATIO = 1e14
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -36,6 +39,8 @@ class GaussianObjective:
         self.entries = entries_of(products.layout.blocks + (1,) * penalty.absolute)
         self.frozen, self.reach = penalty.frozen(self.entries.size), penalty.reach(self.entries.size)
         self.df = products.rows - reml * (products.within.shape[1] - 1)
+        # A lone first column is eliminated with no subtraction, so its variance may be any size.
+        self._cancels = np.arange(products.layout.entries.size) >= (products.layout.first.width == 1)
         self._last: Solution | None = None
 
     def relative(self, point: Covariances) -> Covariances:
@@ -84,9 +89,11 @@ class GaussianObjective:
             information = self.df * (information - signal[:, None] * signal[..., None])
             signal = self.df * signal
         hessian = self._scoring(point, trace, signal, information)
-        largest = solution.point.variances.max(1)
-        noise = np.minimum(2e-15 * self.products.rows * (10 + largest), 1e-4)
-        return Quadratic(self.criterion(solution, point), trace - signal, hessian, noise), trace
+        ratios = solution.point.variances * self._cancels
+        value = self.criterion(solution, point)
+        value[(ratios / self.products.layout.levels).max(1) * self.products.rows > LARGEST_RATIO] = np.inf
+        noise = 1e-15 * self.products.rows * (20 + ratios.max(1))
+        return Quadratic(value, trace - signal, hessian, noise), trace
 
     def _absolute(self, derivatives: Derivatives, solution: Solution, point: Covariances) -> Derivatives:
         """Append the scale of V as a parameter, then change to the absolute variances."""

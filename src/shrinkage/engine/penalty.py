@@ -53,7 +53,9 @@ class Penalty:
             value += WEAK_POWER * np.log(inverse[:, self.weak]).sum(1)
             gradient[:, entries.diagonal] -= WEAK_POWER * inverse
             diagonal = np.einsum("bii->bi", hessian)
-            diagonal += WEAK_POWER * entries.multiplicity * inverse[:, entries.rows] * inverse[:, entries.columns]
+            diagonal += (
+                WEAK_POWER * entries.multiplicity * inverse[:, entries.rows] * inverse[:, entries.columns]
+            )
             if self.absolute:
                 value += WEAK_POWER * len(self.weak) * np.log(point.variances[:, -1])
                 gradient[:, -1] += WEAK_POWER * len(self.weak) / point.variances[:, -1]

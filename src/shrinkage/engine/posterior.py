@@ -13,6 +13,7 @@ from shrinkage.engine.linear import LinearProblem
 from shrinkage.engine.nodes import Neighbourhood, Nodes, posterior_nodes
 from shrinkage.engine.objective import GaussianObjective
 from shrinkage.engine.solution import Solution
+from shrinkage.engine.threads import one_thread
 
 
 class Posterior:
@@ -37,10 +38,14 @@ class Posterior:
             signs = np.where(np.add.reduceat(solution.scores[0, -1] ** 3, layout.starts) < 0, -1.0, 1.0)
             trace = np.maximum(trace[0, objective.entries.diagonal], 1e-100)
             near = Neighbourhood(point, quadratic, trace, levels, signs)
-            return posterior_nodes(near, objective.entries, objective.penalty, self._criterion, objective.cost)
+            return posterior_nodes(
+                near, objective.entries, objective.penalty, self._criterion, objective.cost
+            )
 
     def _criterion(self, points: Covariances) -> Floats:
-        return np.concatenate([self.objective.criterion(s, points[chunk]) for chunk, s in self._solutions(points)])
+        return np.concatenate(
+            [self.objective.criterion(s, points[chunk]) for chunk, s in self._solutions(points)]
+        )
 
     def _solutions(self, points: Covariances, batch: int | None = None) -> Iterator[tuple[slice, Solution]]:
         if points.same_as(self.point):
@@ -49,11 +54,13 @@ class Posterior:
         for chunk in self.design.effort.chunks(len(points), batch):
             yield chunk, Solution(self.problem.products, self.objective.relative(points[chunk]))
 
+    @one_thread()
     def conditional_deviation(self, wanted: Combinations) -> Floats:
         """With the variances and the fixed effects taken as known: lme4's condsd."""
         residual = self.problem.objective.residual_variance(self.at_estimate.solution, self.point)
         return np.sqrt(self.at_estimate.conditional_variance(self.design.translate(wanted))[0] * residual)
 
+    @one_thread()
     def mean_squared_error(self, wanted: Combinations, noise: Floats | float = 0.0) -> Floats:
         """Of the estimate of each combination, or of it plus `noise` times the residual variance."""
         wanted = self.design.translate(wanted)
@@ -78,7 +85,9 @@ class Posterior:
             effects = Effects(solution)
             for done in range(0, each, room):
                 divisor = rng.chisquare(self.objective.df, (len(solution.r2), min(room, each - done)))
-                scale = np.broadcast_to(np.sqrt(self._residual(solution, points[chunk], divisor)), divisor.shape)
+                scale = np.broadcast_to(
+                    np.sqrt(self._residual(solution, points[chunk], divisor)), divisor.shape
+                )
                 yield effects.draw(wanted, scale, rng).reshape(-1, len(wanted)) + shift
 
     def _residual(self, solution: Solution, points: Covariances, divisor: Floats | float) -> Floats:

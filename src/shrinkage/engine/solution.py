@@ -108,7 +108,9 @@ class Solution:
             for term, blocks in zip(layout.rest, inverse.blocks, strict=True):
                 out[:, term.columns, term.columns] = -blocks.sum(3)
             columns = np.arange(layout.first.width, layout.entries.size)
-            out[:, columns, columns] = np.add.reduceat(inverse.gain, layout.starts[columns] - layout.eliminated, 1)
+            out[:, columns, columns] = np.add.reduceat(
+                inverse.gain, layout.starts[columns] - layout.eliminated, 1
+            )
             out /= self.root.deviations[:, None] * self.root.deviations[..., None]
         out[:, layout.first.columns, layout.first.columns] = np.einsum("biaq,bjaq->bij", self.loadings, kept)
         if reml:
@@ -131,7 +133,9 @@ class Solution:
             spherical = directions[:, own:, layout.eliminated :] / self.root.remainder_scale
             solved = self.factor.solve(np.concatenate([gathered, spherical], axis=1))
             out[:, :own, :own] -= solved[:, :own] @ gathered.mT
-            out[:, own:] = solved[:, own:] @ np.concatenate([gathered, self.factor.data_times(spherical)], 1).mT
+            out[:, own:] = (
+                solved[:, own:] @ np.concatenate([gathered, self.factor.data_times(spherical)], 1).mT
+            )
             out[:, :own, own:] = out[:, own:, :own].mT
         return out
 

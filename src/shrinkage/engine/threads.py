@@ -1,25 +1,79 @@
-"""Use several cores for large steps, and one for small ones, where waking threads costs more than it saves."""
+"""Use several cores for large steps, and one for the rest.
 
+A fit is mostly small matrix products. Waking BLAS's threads for those costs more than it saves, and
+NumPy's and SciPy's separate pools then spin against each other, which can slow a fit twentyfold.
+"""
+
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-WORTH_SHARING = 2e7  # nanoseconds
+WORTH_SHARING = 2e6  # nanoseconds
+
+_lock = threading.Lock()
+_users = 0
+_original: list[int] = []
+
+
+@cache
+def _libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. The last of any concurrent users restores the process's setting."""
+    global _users
+    with _lock:
+        if not _users:
+            _original[:] = [library.get_num_threads() for library in _libraries()]
+            _set([1] * len(_original))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _set(_original)
+
+
+@contextmanager
+def all_threads(cost: float) -> Iterator[None]:
+    """Lift `one_thread` for a step of this many nanoseconds, if it is large and nobody else is fitting."""
+    lifted = cost > WORTH_SHARING and _users == 1
+    if lifted:
+        _set(_original)
+    try:
+        yield
+    finally:
+        if lifted:
+            _set([1] * len(_original))
+
+
+def parts_for(cost: float) -> int:
+    """How many threads a loop of this many nanoseconds is worth, within what BLAS was allowed."""
+    return int(min(max(_original, default=1), 8, 1 + cost // WORTH_SHARING))
 
 
 def share(loop: Callable[..., None], parts: int, *arguments: Any) -> None:
-    """Run `loop(part, parts, *arguments)` for each part; the loop must release the interpreter's lock."""
+    """Run `loop(part, parts, *arguments)` for each part. The loop must release the interpreter's lock."""
     if parts == 1:
         return loop(0, 1, *arguments)
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(parts) as pool:
-        for future in [pool.submit(loop, part, parts, *arguments) for part in range(parts)]:
-            future.result()
-
-
-def parts_for(cost: float) -> int:
-    from numba import config
-
-    return int(min(config.NUMBA_NUM_THREADS, 8, 1 + cost // WORTH_SHARING))
+    with ThreadPoolExecutor(parts - 1) as pool:
+        others = [pool.submit(loop, part, parts, *arguments) for part in range(1, parts)]
+        loop(0, parts, *arguments)
+        for other in others:
+            other.result()

@@ -87,7 +87,9 @@ class Coding:
         return self._match(Evaluator(Table(data, self._roles), self._learned), grouping)
 
     def _match(self, evaluator: Evaluator, k: int) -> NDArray[np.int32]:
-        return match_groups([*map(evaluator.labels, self.formula.random[k].factors)], self.groupings[k].levels)
+        return match_groups(
+            [*map(evaluator.labels, self.formula.random[k].factors)], self.groupings[k].levels
+        )
 
     def _known_levels(self, variable: Node, labels: Labels, table: Table) -> Labels:
         known = self._levels[variable]

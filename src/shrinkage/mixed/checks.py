@@ -32,7 +32,12 @@ def check_design(structure: Structure, model: LinearModel) -> None:
                 f"{name!r} has one row per level, so its variance cannot be told from the residual's. Remove "
                 "it, or give the residual variance with priors={'residual': Fixed(...)}."
             )
-        if term.width > 1 and term.correlated and term.levels * term.width >= design.rows and -1 not in pinned:
+        if (
+            term.width > 1
+            and term.correlated
+            and term.levels * term.width >= design.rows
+            and -1 not in pinned
+        ):
             _check_saturated(name, term.levels, z, design.codes[design.layout.terms.index(term)], design.rows)
         if term.columns.start in penalty.weak and term.levels - model.reml <= WEAK_POWER * term.width:
             raise ShrinkageError(
@@ -87,11 +92,11 @@ def check_identified(structure: Structure, penalty: Penalty) -> None:
 
 def check_response(structure: Structure, problem: LinearProblem) -> None:
     penalty, name = problem.model.penalty, structure.formula.response
-    if not 1e-100 < problem.size[0] + (not structure.frame.response.any()) < 1e100:  # type: ignore[union-attr]
+    if not 1e-100 < problem.size[0] + (not structure.response.any()) < 1e100:
         raise ShrinkageError(f"The response {name!r} is too large or too small to square. Rescale it.")
     if -1 in penalty.fixed or -1 in penalty.inverse_gamma:
         return
-    if np.ptp(structure.frame.response) == 0 and structure.frame.design.offset is None:  # type: ignore[arg-type]
+    if np.ptp(structure.response) == 0 and structure.frame.design.offset is None:
         raise ShrinkageError(f"The response {name!r} is constant, so there is no variation to model.")
     if problem.spread[0] <= ROUNDING / 10 * problem.size[0]:
         raise ShrinkageError(
@@ -112,6 +117,6 @@ def check_optimum(structure: Structure, problem: LinearProblem, estimates: Linea
 
 def _exact_fit(structure: Structure, what: str) -> ShrinkageError:
     return ShrinkageError(
-        f"The effects of {what} fit {structure.formula.response!r} exactly, which leaves no residual "
-        "variance. Remove repeated rows, or the term that determines the response."
+        f"The effects of {what} fit {structure.formula.response!r} exactly, or too nearly to leave a "
+        "residual variance. Remove repeated rows, or the term that determines the response."
     )

@@ -24,7 +24,9 @@ def varcomp(fit: "MixedFit") -> pd.DataFrame:
             for j, other in enumerate(list(columns)[:i]):
                 if block[i] == block[j]:
                     defined = sd[i] * sd[j] > 0
-                    rows[-1][f"corr_{other}"] = np.clip(covariance[i, j] / sd[i] / sd[j], -1, 1) if defined else np.nan
+                    rows[-1][f"corr_{other}"] = (
+                        np.clip(covariance[i, j] / sd[i] / sd[j], -1, 1) if defined else np.nan
+                    )
     rows.append({"group": "Residual", "term": "", "variance": fit.sigma**2, "sd": fit.sigma})
     return pd.DataFrame(rows)
 

@@ -58,7 +58,9 @@ class MixedFit:
     @property
     def random_terms(self) -> list[tuple[str, str]]:
         """Every (group, term) that `ranef` takes."""
-        return [(name, term) for g, name in enumerate(self.groups) for term in self._structure.random_columns(g)]
+        return [
+            (name, term) for g, name in enumerate(self.groups) for term in self._structure.random_columns(g)
+        ]
 
     @property
     def dropped_columns(self) -> list[str]:
@@ -140,8 +142,9 @@ class MixedFit:
 
     def residuals(self) -> pd.Series:
         """The response minus the fitted value, for each row used."""
-        frame = self._structure.frame
-        return pd.Series(frame.response - self._fitted, frame.index, name="residual")
+        return pd.Series(
+            self._structure.response - self._fitted, self._structure.frame.index, name="residual"
+        )
 
     def predict(
         self,

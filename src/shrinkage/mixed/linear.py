@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.engine.linear import LinearModel
+from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ConvergenceWarning, ShrinkageError
 from shrinkage.mixed import checks
 from shrinkage.mixed.fit import MixedFit
@@ -13,6 +14,7 @@ from shrinkage.mixed.priors import Priors, to_penalty
 from shrinkage.mixed.structure import Structure, parse_mixed
 
 
+@one_thread()
 def lmer(
     formula: str, data: Any, reml: bool = True, weights: str | None = None, priors: Priors = None
 ) -> MixedFit:
@@ -44,8 +46,8 @@ def lmer(
     if not isinstance(reml, bool | np.bool_):
         raise ShrinkageError(f"reml must be True or False, not {reml!r}.")
     structure = Structure(parse_mixed(formula), data, weights)
-    response, offset = structure.frame.response, structure.frame.design.offset
-    if response is None or response.ndim > 1:
+    response, offset = structure.response, structure.frame.design.offset
+    if response.ndim > 1:
         raise ShrinkageError("lmer needs one column of numbers before the ~, and cbind() is for glmer.")
     model = LinearModel(structure.design, bool(reml), to_penalty(priors, structure))
     checks.check_design(structure, model)

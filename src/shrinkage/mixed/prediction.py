@@ -28,7 +28,9 @@ def predict(
     chosen = sorted({structure.find_group(name) for name in groups})
     if new_data is None:
         whole, index = structure.frame.design, structure.frame.index
-        design = Design(whole.x, whole.offset, tuple(whole.codes[g] for g in chosen), tuple(whole.z[g] for g in chosen))
+        design = Design(
+            whole.x, whole.offset, tuple(whole.codes[g] for g in chosen), tuple(whole.z[g] for g in chosen)
+        )
         complete = np.ones(len(index), np.bool_)
     else:
         columns = Columns(new_data)

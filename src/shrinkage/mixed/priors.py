@@ -20,7 +20,9 @@ def to_penalty(priors: Priors, structure: Structure) -> Penalty:
     if isinstance(priors, str) and priors == "weak":
         return Penalty(weak=tuple(range(design.layout.entries.size)))
     if not isinstance(priors, Mapping):
-        raise ShrinkageError(f"priors must be 'weak' or a dict such as {{'g': InverseGamma(3, 1)}}, not {priors!r}.")
+        raise ShrinkageError(
+            f"priors must be 'weak' or a dict such as {{'g': InverseGamma(3, 1)}}, not {priors!r}."
+        )
     inverse_gamma, fixed, weak = {}, {}, []
     for key, prior in priors.items():
         if isinstance(prior, str) and prior == "weak" and not _is_residual(key, structure):
@@ -60,7 +62,9 @@ def _variance(key: Any, structure: Structure) -> tuple[int, float]:
             f"{(grouping.name, grouping.columns[-1])!r}."
         )
     _, column = structure.find_column(group, term)
-    width = next(k for k, stop in zip(grouping.blocks, accumulate(grouping.blocks), strict=True) if column < stop)
+    width = next(
+        k for k, stop in zip(grouping.blocks, accumulate(grouping.blocks), strict=True) if column < stop
+    )
     if width > 1:
         raise ShrinkageError(
             f"The effects of {grouping.name!r} are correlated, so they take only the prior 'weak'. "

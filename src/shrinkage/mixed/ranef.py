@@ -32,7 +32,10 @@ class CombinationUncertainty(Uncertainty):
 
     def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
         contrast = self.wanted[first : first + 1] - self.wanted[second : second + 1]
-        gap, se = self.estimate[first] - self.estimate[second], np.sqrt(self.fit._posterior.mean_squared_error(contrast)[0])
+        gap, se = (
+            self.estimate[first] - self.estimate[second],
+            np.sqrt(self.fit._posterior.mean_squared_error(contrast)[0]),
+        )
         return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
 
 
@@ -64,13 +67,21 @@ def _details(fit: "MixedFit", group: int, column: int, uncertainty: CombinationU
     design, place = structure.design, structure.design.place[group]
     codes, z = design.codes[place], design.z[place]
     own = level_sums(codes, levels, z, z).transpose(2, 0, 1)
-    left = level_sums(codes, levels, z, design.weighted(fit.residuals().to_numpy(copy=True)[None])).transpose(2, 0, 1)
+    left = level_sums(codes, levels, z, design.weighted(fit.residuals().to_numpy(copy=True)[None])).transpose(
+        2, 0, 1
+    )
     sizes = own.diagonal(0, 1, 2)
     solvable = np.linalg.det(own) > 1e-10 * sizes.prod(1)
     raw = np.full(levels, np.nan)
     raw[solvable] = np.linalg.solve(own[solvable], left[solvable])[..., 0] @ design.z_bases[place][:, column]
-    details = {"raw": uncertainty.estimate + raw, "n": np.bincount(codes, minlength=levels), "prior_mean": 0.0}
+    details = {
+        "raw": uncertainty.estimate + raw,
+        "n": np.bincount(codes, minlength=levels),
+        "prior_mean": 0.0,
+    }
     if len(z) == 1:
-        ratio = fit._posterior.at_estimate.solution.point.variances[0, design.layout.terms[place].columns.start]
+        ratio = fit._posterior.at_estimate.solution.point.variances[
+            0, design.layout.terms[place].columns.start
+        ]
         details["shrinkage"] = 1 / (1 + ratio * sizes[:, 0])
     return details | {"condsd": fit._posterior.conditional_deviation(uncertainty.wanted)}

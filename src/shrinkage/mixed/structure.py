@@ -14,8 +14,6 @@ MOST_VARIANCE_PARAMETERS = 500
 
 def parse_mixed(text: str) -> Formula:
     formula = parse(text)
-    if formula.response is None:
-        raise ShrinkageError("The formula has no response. Put one before the ~, as in y ~ x + (1 | group).")
     if not formula.random:
         raise ShrinkageError("The formula has no random term. Add one, as in y ~ x + (1 | group).")
     return formula
@@ -27,6 +25,11 @@ class Structure:
     def __init__(self, formula: Formula, data: Any, weights: str | None, text_response: bool = False) -> None:
         self.formula = formula
         self.frame = frame = model_frame(formula, data, weights, text_response)
+        if frame.response is None:
+            raise ShrinkageError(
+                "The formula has no response. Put one before the ~, as in y ~ x + (1 | group)."
+            )
+        self.response = frame.response
         self.groupings = frame.coding.groupings
         terms = []
         for grouping, codes, z in zip(self.groupings, frame.design.codes, frame.design.z, strict=True):
@@ -43,7 +46,9 @@ class Structure:
 
     @property
     def fixed_columns(self) -> list[str]:
-        return [name for name, kept in zip(self.frame.coding.columns, self.design.x_kept, strict=True) if kept]
+        return [
+            name for name, kept in zip(self.frame.coding.columns, self.design.x_kept, strict=True) if kept
+        ]
 
     def random_columns(self, group: int) -> dict[str, int]:
         """The position of each of a grouping's columns that is not aliased."""
@@ -52,9 +57,13 @@ class Structure:
 
     @property
     def dropped_columns(self) -> list[str]:
-        dropped = [name for name, kept in zip(self.frame.coding.columns, self.design.x_kept, strict=True) if not kept]
+        dropped = [
+            name for name, kept in zip(self.frame.coding.columns, self.design.x_kept, strict=True) if not kept
+        ]
         for group, grouping in enumerate(self.groupings):
-            dropped += [f"{c} | {grouping.name}" for c in grouping.columns if c not in self.random_columns(group)]
+            dropped += [
+                f"{c} | {grouping.name}" for c in grouping.columns if c not in self.random_columns(group)
+            ]
         return dropped
 
     def find_group(self, name: str | None) -> int:
@@ -90,7 +99,9 @@ class Structure:
 
     def combinations(self, design: Design, groups: list[int]) -> Combinations:
         """The linear predictor of each row of a design that holds these groupings."""
-        return Combinations(design.x, [Part(*part) for part in zip(groups, design.codes, design.z, strict=True)])
+        return Combinations(
+            design.x, [Part(*part) for part in zip(groups, design.codes, design.z, strict=True)]
+        )
 
     def level_effects(self, group: int, column: int) -> Combinations:
         """One column's effect in each level of a grouping."""

@@ -79,4 +79,6 @@ class DenseFactor:
             full[:, t.remainder, t.remainder].reshape(batch, t.width, t.levels, t.width, -1).diagonal(0, 2, 4)
             for t in self.layout.rest
         ]
-        return Inverse(np.einsum("biqm,bjqm->bijq", half, half), blocks, np.einsum("bij,bij->bi", full, self.data))
+        return Inverse(
+            np.einsum("biqm,bjqm->bijq", half, half), blocks, np.einsum("bij,bij->bi", full, self.data)
+        )

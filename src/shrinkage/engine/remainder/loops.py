@@ -9,7 +9,14 @@ from shrinkage.jit import kernel
 
 @kernel
 def assemble(
-    part: int, parts: int, lines: Lines, touches: Touches, columns: Integers, left: Floats, right: Floats, out: Floats
+    part: int,
+    parts: int,
+    lines: Lines,
+    touches: Touches,
+    columns: Integers,
+    left: Floats,
+    right: Floats,
+    out: Floats,
 ) -> None:
     """Write into `out` every `parts`-th column of the sum over levels of left' right."""
     work = np.zeros(len(lines.length))
@@ -28,7 +35,14 @@ def assemble(
 
 @kernel
 def sandwich(
-    part: int, parts: int, lines: Lines, touches: Touches, columns: Integers, values: Floats, inner: Floats, out: Floats
+    part: int,
+    parts: int,
+    lines: Lines,
+    touches: Touches,
+    columns: Integers,
+    values: Floats,
+    inner: Floats,
+    out: Floats,
 ) -> None:
     """Add to out[part] its share of each level's values @ inner @ values', counting one triangle of inner."""
     work = np.zeros(len(lines.length))

@@ -139,7 +139,9 @@ def _minimum_degree(graph: Any) -> Integers:
     rest = graph[others][:, others].astype(np.float64)
     dominant = (rest + 1e6 * sp.eye_array(len(others))).tocsc()
     options = {"SymmetricMode": True}
-    position = spilu(dominant, 1.0, 1, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).perm_c
+    position = spilu(
+        dominant, 1.0, 1, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options
+    ).perm_c
     return np.concatenate([others[np.argsort(position)], np.flatnonzero(hub)])
 
 

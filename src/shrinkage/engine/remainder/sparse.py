@@ -13,7 +13,7 @@ from shrinkage.engine.levels import level_pairs, level_sums
 from shrinkage.engine.remainder import loops
 from shrinkage.engine.remainder.pattern import Pattern, touches
 from shrinkage.engine.remainder.protocol import Inverse
-from shrinkage.engine.threads import parts_for, share
+from shrinkage.engine.threads import all_threads, parts_for, share
 
 
 class Meeting(NamedTuple):
@@ -56,7 +56,9 @@ class SparseSolver:
         columns = _flat([_columns(terms[link.terms[1]], link.second) for link in self.links])
         shape = layout.first.levels, layout.remaining
         coupling = sp.csr_array((np.arange(len(levels)), (levels, columns)), shape)
-        self.pattern = Pattern(sp.csr_array((np.ones(len(levels), np.bool_), coupling.indices, coupling.indptr), shape))
+        self.pattern = Pattern(
+            sp.csr_array((np.ones(len(levels), np.bool_), coupling.indices, coupling.indptr), shape)
+        )
         if self.pattern.head:
             coupling = coupling[:, self.pattern.order].sorted_indices()
         self.sorter, self.pointer = coupling.data, coupling.indptr
@@ -66,7 +68,9 @@ class SparseSolver:
         self.owner = np.arange(len(reach)).repeat(reach)
 
         self.pairs = [
-            np.broadcast_arrays(_columns(terms[m.terms[0]], m.first)[:, None], _columns(terms[m.terms[1]], m.second))
+            np.broadcast_arrays(
+                _columns(terms[m.terms[0]], m.first)[:, None], _columns(terms[m.terms[1]], m.second)
+            )
             for m in self.meetings
         ]
         self.slots = [self.pattern.slots(*pair) for pair in self.pairs]
@@ -98,7 +102,9 @@ class SparseRemainder:
         shape = layout.eliminated, layout.remaining
         self.coupling = sp.csr_array((values.ravel(), indices, np.append(starts, values.size)), shape)
         # Z'Z is this plus its transpose.
-        halves = [sums / (1 + (m.terms[0] == m.terms[1])) for sums, m in zip(own, solver.meetings, strict=True)]
+        halves = [
+            sums / (1 + (m.terms[0] == m.terms[1])) for sums, m in zip(own, solver.meetings, strict=True)
+        ]
         where = tuple(_flat(side) for side in zip(*solver.pairs, strict=True))
         self.half = sp.coo_array((_flat(halves), where), (layout.remaining, layout.remaining))
 
@@ -112,7 +118,10 @@ class SparseFactor:
         self.pattern = pattern = self.solver.pattern
         self.roots = [root.block(term)[0] for term in root.layout.terms]
         self.scaled = self.solver.by_level(
-            [np.einsum("ji,ajp->aip", r, link) for r, link in zip(self.roots[1:], remainder.links, strict=True)]
+            [
+                np.einsum("ji,ajp->aip", r, link)
+                for r, link in zip(self.roots[1:], remainder.links, strict=True)
+            ]
         )
         # Z'QQ'Z is taken out of Z'Z in the same pass that puts C'C in.
         self.loss = np.einsum("aiq,ajq->ijq", whitener, whitener) - np.eye(len(whitener))[..., None]
@@ -121,7 +130,8 @@ class SparseFactor:
         if pattern.head:
             loops.factor_head(pattern.head, pattern.lines, pattern.updates, self.values)
         self.tail = pattern.tail_of(self.values)
-        failed = pattern.tail and lapack.dpotrf(self.tail, lower=True, overwrite_a=True, clean=False)[1]
+        with all_threads(pattern.tail**3 / 300):
+            failed = pattern.tail and lapack.dpotrf(self.tail, lower=True, overwrite_a=True, clean=False)[1]
         pivots = self.values[pattern.lines.value_start]
         self.log_determinant = np.array([np.nan if failed else 2 * np.log(pivots).sum()])
 
@@ -179,7 +189,8 @@ class SparseFactor:
     def inverse(self) -> Inverse:
         solver, pattern, inverse = self.solver, self.pattern, self.values.copy()
         if pattern.tail:
-            lapack.dpotri(pattern.tail_of(inverse), lower=True, overwrite_c=True)
+            with all_threads(pattern.tail**3 / 150):
+                lapack.dpotri(pattern.tail_of(inverse), lower=True, overwrite_c=True)
         if pattern.head:
             loops.invert_head(pattern.head, pattern.lines, self.values, inverse)
         halves = np.zeros((solver.parts, *self.whitener.shape))
@@ -187,8 +198,12 @@ class SparseFactor:
         share(loops.sandwich, solver.parts, *structure, self.scaled, inverse, halves)
         half = np.einsum("iaq,abq->ibq", self.whitener, halves.sum(0))
         half = np.einsum("ibq,jbq->ijq", half, self.whitener)
-        own = [slots for slots, m in zip(solver.slots, solver.meetings, strict=True) if m.terms[0] == m.terms[1]]
+        own = [
+            slots for slots, m in zip(solver.slots, solver.meetings, strict=True) if m.terms[0] == m.terms[1]
+        ]
         gain = 1 - inverse[pattern.lines.value_start[pattern.position]]
         if any(term.unfold(gain[term.remainder]).mean(1).min() < 1e-6 for term in solver.layout.rest):
             gain = pattern.row_products(self._assemble(), inverse)
-        return Inverse((half + half.swapaxes(0, 1))[None], [inverse[slots][None] for slots in own], gain[None])
+        return Inverse(
+            (half + half.swapaxes(0, 1))[None], [inverse[slots][None] for slots in own], gain[None]
+        )
