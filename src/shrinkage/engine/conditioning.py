@@ -19,10 +19,10 @@ def orthonormal_basis(columns: Floats) -> tuple[Floats, Mask]:
     # Cross-products square the condition number, so they serve only where it is modest.
     if (basis.diagonal() ** 2 * gram.diagonal() < 1e6).all():
         return basis, np.ones(len(columns), np.bool_)
-    root = np.linalg.qr(columns.T, mode="r")
+    root = np.asarray(np.linalg.qr(columns.T, mode="r"))
     spread = columns.std(1) * np.sqrt(columns.shape[1])
     kept = _independent(root, np.maximum(ALIASED * spread, ROUNDING * np.sqrt(gram.diagonal())))
-    root = np.linalg.qr(root[:, kept], mode="r")
+    root = np.asarray(np.linalg.qr(root[:, kept], mode="r"))
     basis = np.zeros((len(root), len(columns)))
     basis[:, kept] = (np.linalg.inv(root) * np.sign(root.diagonal())).T
     return basis, kept

@@ -63,7 +63,7 @@ class LinearProblem:
         """The best optimum found for each response."""
         ratios, residual = self.moments
         start, count = Covariances.diagonal(ratios), len(ratios)
-        responses = np.arange(count)
+        responses: Integers = np.arange(count)
         if extra := restarts(self.products.layout, self.objective.cost):
             start = Covariances.join([start, extra[np.arange(len(extra)).repeat(count)]])
             responses = np.tile(responses, len(extra) + 1)

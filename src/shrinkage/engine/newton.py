@@ -65,7 +65,7 @@ class Optimum(NamedTuple):
         return cls(Covariances.join([one.point, other.point]), *rest)
 
     def take(self, members: Integers) -> "Optimum":
-        return Optimum._make(part[members] for part in self)  # type: ignore[index]
+        return Optimum._make(part[members] for part in self)
 
 
 def minimise(objective: Objective, start: Covariances, responses: Integers) -> Optimum:

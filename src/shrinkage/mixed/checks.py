@@ -70,9 +70,10 @@ def check_identified(structure: Structure, penalty: Penalty) -> None:
             if term.columns.start <= block.start < term.columns.stop and block.start not in pinned:
                 own = slice(block.start - term.columns.start, block.stop - term.columns.start)
                 if np.linalg.eigvalsh(left[own, own])[0] < 1e-9:
+                    name = structure.name_variance(block.start)
                     raise ShrinkageError(
-                        f"The fixed effects already give each level of {structure.name_variance(block.start)!r} "
-                        "its own value, so its variance cannot be estimated. Keep it as one or the other."
+                        f"The fixed effects already give each level of {name!r} its own value, so its "
+                        "variance cannot be estimated. Keep it as one or the other."
                     )
     for a, b in combinations(range(len(terms)), 2):
         columns = terms[a].columns.start, terms[b].columns.start

@@ -37,11 +37,11 @@ def singular_notes(fit: "MixedFit", vanished: Integers) -> list[str]:
     for name in dict.fromkeys(map(fit._structure.name_variance, vanished)):
         covariance = fit.covariance(name)
         zero = covariance.index[np.diag(covariance) == 0]
-        if len(zero) == len(covariance):
-            cause = f"the levels of {name!r} differ no more than chance would make them, so their variance is zero"
-        elif len(zero):
-            cause = f"{listing(zero)} varies over {name!r} no more than chance would make it, so its variance is zero"
+        if len(zero):
+            what = "the levels" if len(zero) == len(covariance) else f"the {listing(zero)} effects"
+            cause = f"{what} of {name!r} differ no more than chance would make them"
+            notes.append(f"Singular fit: {cause}, so their variance is estimated as zero.")
         else:
-            cause = f"the data cannot separate the effects of {name!r}, so one is estimated as a function of the rest"
-        notes.append(f"Singular fit: {cause}.")
+            cause = f"the data cannot tell the effects of {name!r} apart"
+            notes.append(f"Singular fit: {cause}, so one is estimated as a multiple or sum of the others.")
     return notes

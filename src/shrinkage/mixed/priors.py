@@ -23,7 +23,8 @@ def to_penalty(priors: Priors, structure: Structure) -> Penalty:
         raise ShrinkageError(
             f"priors must be 'weak' or a dict such as {{'g': InverseGamma(3, 1)}}, not {priors!r}."
         )
-    inverse_gamma, fixed, weak = {}, {}, []
+    inverse_gamma, fixed = {}, {}
+    weak: list[int] = []
     for key, prior in priors.items():
         if isinstance(prior, str) and prior == "weak" and not _is_residual(key, structure):
             columns = design.layout.terms[design.place[structure.find_group(key)]].columns

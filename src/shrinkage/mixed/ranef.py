@@ -1,6 +1,6 @@
 """A fit's group effects, or any other linear combinations of its effects, as `Estimates`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from shrinkage.columns import Columns
 from shrinkage.distributions import Normal
-from shrinkage.engine.design import Combinations
+from shrinkage.engine.design import Combinations, Part
 from shrinkage.engine.levels import level_sums
 from shrinkage.estimates import Estimates
 from shrinkage.mixed.structure import INTERCEPT
@@ -37,6 +37,24 @@ class CombinationUncertainty(Uncertainty):
             np.sqrt(self.fit._posterior.mean_squared_error(contrast)[0]),
         )
         return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
+
+
+def effect_sums(
+    fit: "MixedFit", labels: pd.Index, signs: Mapping[str, float], fixed: Floats | None = None
+) -> CombinationUncertainty:
+    """For each label, a signed sum of its intercepts in several grouping factors, plus `fixed` @ b.
+
+    A label that a factor never saw has effect zero there, with that factor's variance.
+    """
+    structure, parts = fit._structure, []
+    for name, sign in signs.items():
+        group = structure.find_group(name)
+        grouping = structure.groupings[group]
+        z = np.zeros((len(grouping.columns), len(labels)))
+        z[structure.find_column(group, None)[1]] = sign
+        parts.append(Part(group, grouping.levels.get_indexer(labels).astype(np.int32), z))
+    x = np.zeros(len(structure.frame.coding.columns)) if fixed is None else fixed
+    return CombinationUncertainty(fit, Combinations(x[:, None].repeat(len(labels), 1), parts))
 
 
 def group_effects(fit: "MixedFit", group: int, term: str | None, level: float) -> Estimates:
