@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from shrinkage.errors import ConvergenceWarning, ShrinkageError
 
 if TYPE_CHECKING:
+    from shrinkage import league
     from shrinkage.distributions import Fixed, InverseGamma
     from shrinkage.estimates import Estimates
     from shrinkage.files import example
-    from shrinkage.mixed import MixedFit, lmer
+    from shrinkage.mixed import MixedFit, Refits, glmer, lmer
 
 __version__ = "0.1.0"
 
@@ -19,8 +20,11 @@ __all__ = [
     "Fixed",
     "InverseGamma",
     "MixedFit",
+    "Refits",
     "ShrinkageError",
     "example",
+    "glmer",
+    "league",
     "lmer",
 ]
 
@@ -29,11 +33,13 @@ _HOMES = {
     "distributions": ("Fixed", "InverseGamma"),
     "estimates": ("Estimates",),
     "files": ("example",),
-    "mixed": ("MixedFit", "lmer"),
+    "mixed": ("MixedFit", "Refits", "glmer", "lmer"),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "league":
+        return import_module(f"{__name__}.{name}")
     for module, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)

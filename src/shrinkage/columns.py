@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shrinkage.errors import ShrinkageError, listing, unknown
+from shrinkage.errors import ShrinkageError, listing, named_rows, unknown
 
 
 class Columns:
@@ -70,8 +70,7 @@ class Columns:
 
     def rows(self, where: NDArray[Any]) -> str:
         """Name the rows that a mask, or an array of positions, picks: 'rows 3, 8 and 2 more'."""
-        labels = self.index[where]
-        return f"row{'s' * (len(labels) > 1)} {listing(labels, 3)}"
+        return named_rows(self.index[where])
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:

@@ -18,6 +18,11 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
+def named_rows(labels: Sequence[object]) -> str:
+    """'row 3', 'rows 3, 8, 9 and 2 more'."""
+    return f"row{'s' * (len(labels) > 1)} {listing(labels, 3)}"
+
+
 def counted(count: int, noun: str) -> str:
     """'1 row', '2,000 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

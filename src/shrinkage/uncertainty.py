@@ -32,6 +32,12 @@ def generator(rng: Seed) -> np.random.Generator:
         ) from None
 
 
+def whole_number(value: int, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise ShrinkageError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
 def tail_area(level: float) -> float:
     """The probability left on each side of an interval."""
     if not (isinstance(level, float | np.floating) and 0 < level < 1):

@@ -62,6 +62,11 @@ def model_frame(
         )
     evaluator = Evaluator(table)
     response = _response(formula.outcomes, role, evaluator)
+    if response is not None and response.ndim > 1 and not (tried := response.any(0)).all() and tried.any():
+        empty = np.zeros(len(table.columns), np.bool_)
+        empty[table.rows[~tried]] = True
+        table.drop(empty, "no trials")
+        response, evaluator = response[:, tried], Evaluator(table)
     coding, design = learn(formula, evaluator)
     kept_weights = None if weights is None else np.array(table.kept(weights, Role.NUMBERS))
     return ModelFrame(response, kept_weights, design, coding, table.index, table.rows, table.left_out)

@@ -1,0 +1,43 @@
+"""A progress bar on standard error, for work that keeps someone at a terminal waiting."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+PATIENCE = 0.7  # seconds before anything shows
+
+_busy = ContextVar("busy", default=False)
+
+
+@contextmanager
+def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Yields `advance(steps=1)`. Nothing shows off a terminal, for quick work, or inside other progress."""
+    if _busy.get() or sys.stderr is None or not sys.stderr.isatty():
+        yield lambda steps=1: None
+        return
+    started, done, token = time.monotonic(), 0, _busy.set(True)
+    bar: Any = None
+    with ExitStack() as stack:
+        stack.callback(_busy.reset, token)
+
+        def advance(steps: int = 1) -> None:
+            nonlocal bar, done
+            done += steps
+            if bar is None and time.monotonic() - started > PATIENCE:
+                bar = stack.enter_context(_bar())
+                bar.add_task(description, total=total)
+            if bar is not None:
+                bar.update(bar.task_ids[0], completed=done)
+
+        yield advance
+
+
+def _bar() -> Any:
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), rich.MofNCompleteColumn()
+    return rich.Progress(*columns, rich.TimeElapsedColumn(), console=Console(stderr=True), transient=True)
