@@ -40,6 +40,23 @@ class Covariances:
     def __setitem__(self, members: Integers | Mask, other: "Covariances") -> None:
         self.variances[members], self.axes[members] = other.variances, other.axes
 
+    def leading(self, size: int) -> "Covariances":
+        """A copy of the first `size` columns."""
+        return Covariances(self.variances[:, :size].copy(), self.axes[:, :size, :size].copy())
+
+    def extended(self, more: Floats) -> "Covariances":
+        """With `more` (B, count) after the variances, each a block of its own."""
+        size = self.variances.shape[1]
+        point = Covariances.diagonal(np.concatenate([self.variances, more], axis=1))
+        point.axes[:, :size, :size] = self.axes
+        return point
+
+    def along(self, other: "Covariances") -> "Covariances":
+        """The same point with the axes that `other` has, where zero variances leave a choice."""
+        point, size = self.leading(self.variances.shape[1]), other.variances.shape[1]
+        point.axes[:, :size, :size] = other.axes
+        return point
+
     def matrices(self) -> Floats:
         return (self.axes * self.variances[:, None]) @ self.axes.mT
 
@@ -47,10 +64,13 @@ class Covariances:
 class Entries:
     """The free entries (row >= column) of a block-diagonal symmetric matrix.
 
-    Derivatives and steps are vectors over the entries of U'SU, where S is diagonal.
+    Derivatives and steps are vectors over the entries of U'SU, where S is diagonal. Any
+    `unbounded` parameters, such as coefficients, ride along as last blocks that may be negative.
     """
 
-    def __init__(self, blocks: tuple[int, ...]) -> None:
+    def __init__(self, blocks: tuple[int, ...], unbounded: int = 0) -> None:
+        self.floor = np.array([0.0] * sum(blocks) + [-np.inf] * unbounded)
+        blocks += (1,) * unbounded
         self.size = sum(blocks)
         self.blocks = [slice(stop - k, stop) for k, stop in zip(blocks, accumulate(blocks), strict=True)]
         self.correlated = [block for block in self.blocks if block.stop - block.start > 1]
@@ -74,7 +94,7 @@ class Entries:
             values, vectors = np.linalg.eigh(matrices[:, block, block])
             point.variances[:, block] = values * (values > 1e-14 * np.abs(values[:, -1:]))
             point.axes[:, block, block] = vectors
-        np.maximum(point.variances, 0, out=point.variances)
+        np.maximum(point.variances, self.floor, out=point.variances)
         return point
 
     def move(self, point: Covariances, step: Floats) -> Covariances:
@@ -82,7 +102,7 @@ class Entries:
         entries = step.copy()
         entries[:, self.diagonal] += point.variances
         if not self.correlated:
-            return Covariances(np.maximum(entries, 0), point.axes.copy())
+            return Covariances(np.maximum(entries, self.floor), point.axes.copy())
         moved = self.decompose(self.matrix(entries))
         return Covariances(moved.variances, point.axes @ moved.axes)
 

@@ -1,14 +1,17 @@
 """A model's columns in the engine's own order and basis, and the way back to the caller's."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkage.engine.arrays import Floats, Integers, Mask
+from shrinkage.engine.cholesky import whiten
 from shrinkage.engine.conditioning import orthonormal_basis
 from shrinkage.engine.layout import Layout
+from shrinkage.engine.levels import subtract_effects
 from shrinkage.engine.objective import Effort
 from shrinkage.engine.remainder import choose_solver
 from shrinkage.memory import require
@@ -105,6 +108,28 @@ class ConditionedDesign:
 
     def weighted(self, columns: Floats) -> Floats:
         return columns if self.root_weights is None else columns * self.root_weights
+
+    def reweighted(self, root_weights: Floats) -> "ConditionedDesign":
+        """An unweighted design with these weights, and with the same basis for the random terms."""
+        design, x = copy(self), self.x * root_weights
+        basis = whiten((x @ x.T)[None])[0]
+        design.root_weights, design.z = root_weights, [z * root_weights for z in self.z]
+        design.x, design.x_basis = basis @ x, basis @ self.x_basis
+        return design
+
+    def without(self, column: int) -> "ConditionedDesign":
+        """The design with one of the caller's fixed coefficients held at zero."""
+        design = copy(self)
+        others = np.linalg.svd(self.x_basis[None, :, column])[2][1:]
+        design.x, design.x_basis = others @ self.x, others @ self.x_basis
+        return design
+
+    def times_z(self, effects: Floats) -> Floats:
+        """Z times each of `effects` (c, effects): (c, rows)."""
+        out = np.zeros((len(effects), self.rows))
+        for term, codes, z in zip(self.layout.terms, self.codes, self.z, strict=True):
+            subtract_effects(out, codes, -term.unfold(effects[:, term.effects]), z)
+        return out
 
     def variance_of(self, term: int, column: int) -> tuple[int, float]:
         """Which of the engine's variances an uncorrelated column has, and its ratio to the caller's."""

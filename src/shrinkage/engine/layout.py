@@ -47,6 +47,10 @@ class Layout:
         self.entries = entries_of(self.blocks)
         self.levels = np.array([term.levels for term in self.terms for _ in range(term.width)])  # per column
         self.starts = np.cumsum(self.levels) - self.levels
+        self.spans = [
+            slice(start, start + q)
+            for start, q in zip(self.starts.tolist(), self.levels.tolist(), strict=True)
+        ]
 
 
 class Root:

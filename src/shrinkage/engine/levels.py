@@ -18,6 +18,11 @@ def subtract_effects(columns: Floats, codes: Integers, effects: Floats, z: Float
     _subtract(codes.view(np.uint32), effects, z, columns)
 
 
+def add_forms(out: Floats, codes: Integers, blocks: Floats, left: Floats, right: Floats) -> None:
+    """Add to each row of `out` left' block right, with its level's one of `blocks` (a, b, levels)."""
+    _forms(codes.view(np.uint32), np.ascontiguousarray(blocks), left, right, out)
+
+
 def level_pairs(first: Integers, second: Integers, sizes: tuple[int, int]) -> tuple[Integers, ...]:
     """Number the pairs of levels that occur: each row's pair, then each pair's two levels."""
     keys = first.astype(np.int64) * sizes[1] + second
@@ -47,3 +52,11 @@ def _subtract(codes: Integers, effects: Floats, z: Floats, columns: Floats) -> N
         for b in range(len(z)):
             for row in range(len(codes)):
                 columns[a, row] -= effects[a, b, codes[row]] * z[b, row]
+
+
+@kernel
+def _forms(codes: Integers, blocks: Floats, left: Floats, right: Floats, out: Floats) -> None:
+    for a in range(len(left)):
+        for b in range(len(right)):
+            for row in range(len(codes)):
+                out[row] += blocks[a, b, codes[row]] * left[a, row] * right[b, row]

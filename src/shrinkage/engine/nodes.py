@@ -13,11 +13,11 @@ from scipy.special import ndtr, ndtri
 
 from shrinkage.engine.arrays import Floats, Integers, Mask
 from shrinkage.engine.covariance import Covariances, Entries
-from shrinkage.engine.newton import Quadratic
 from shrinkage.engine.penalty import Penalty
+from shrinkage.engine.quadratic import Quadratic
 
 MOST_NODES, FEWEST_NODES = 256, 8
-BUDGET = 1e8  # nanoseconds for one pass over the nodes
+BUDGET = 3e7  # nanoseconds for one pass over the nodes
 WELL_KNOWN = 0.1  # a variance with a smaller relative error moves standard errors by under 1%
 # With under five levels a flat prior gives infinite variances. So it fades out, as a half normal, at
 # this many times the response's total standard deviation.

@@ -6,8 +6,9 @@ import numpy as np
 
 from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.covariance import Covariances, entries_of
-from shrinkage.engine.newton import Quadratic
+from shrinkage.engine.curvature import scoring_hessian
 from shrinkage.engine.penalty import Penalty
+from shrinkage.engine.quadratic import CHEAP, Quadratic, times
 from shrinkage.engine.reduction import CrossProducts
 from shrinkage.engine.solution import Derivatives, Solution
 
@@ -36,26 +37,31 @@ class GaussianObjective:
     def __init__(self, products: CrossProducts, reml: bool, penalty: Penalty, effort: Effort) -> None:
         self.products, self.reml, self.penalty, self.effort = products, reml, penalty, effort
         self.cost = effort.cost
-        self.entries = entries_of(products.layout.blocks + (1,) * penalty.absolute)
+        # A criterion without its penalty is not stationary, so it needs the optimum more closely.
+        self.tolerance = 1e-11 if effort.cost < CHEAP or penalty != Penalty() else 1e-7
+        self.entries = entries_of(products.blocks.layout.blocks + (1,) * penalty.absolute)
         self.frozen, self.reach = penalty.frozen(self.entries.size), penalty.reach(self.entries.size)
-        self.df = products.rows - reml * (products.within.shape[1] - 1)
+        self.df = products.rows - reml * (products.columns.within.shape[1] - 1)
         # A lone first column is eliminated with no subtraction, so its variance may be any size.
-        self._cancels = np.arange(products.layout.entries.size) >= (products.layout.first.width == 1)
+        self._cancels = np.arange(products.blocks.layout.entries.size) >= (
+            products.blocks.layout.first.width == 1
+        )
         self._last: Solution | None = None
 
     def relative(self, point: Covariances) -> Covariances:
-        if not self.penalty.absolute:
-            return Covariances(point.variances.copy(), point.axes.copy())
-        return Covariances(point.variances[:, :-1] / point.variances[:, -1:], point.axes[:, :-1, :-1].copy())
+        relative = point.leading(self.products.blocks.layout.entries.size)
+        if self.penalty.absolute:
+            relative.variances /= point.variances[:, -1:]
+        return relative
 
     def solve(self, point: Covariances, responses: Integers) -> Solution:
         """The solution at no more than one batch of points."""
         relative, last = self.relative(point), self._last
         # A search ends where it last looked, and a large model should not be solved there twice.
-        if last and len(self.products.within) == 1 and last.point.same_as(relative):
+        if last and self.products.responses == 1 and last.point.same_as(relative):
             return last
         self._last = last = None  # frees its memory first
-        return Solution(self.products[responses], relative)
+        return Solution(self.products.take(responses), relative)
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_last": None}
@@ -73,7 +79,7 @@ class GaussianObjective:
         parts = []
         for chunk in self.effort.chunks(len(point)):
             self._last = None
-            self._last = Solution(self.products[responses[chunk]], self.relative(point[chunk]))
+            self._last = Solution(self.products.take(responses[chunk]), self.relative(point[chunk]))
             parts.append(self.likelihood(self._last, point[chunk])[0])
         quadratic = Quadratic.join(parts)
         self.penalty.add_to(quadratic, point, self.entries)
@@ -88,10 +94,14 @@ class GaussianObjective:
             trace, signal, information = derivatives
             information = self.df * (information - signal[:, None] * signal[..., None])
             signal = self.df * signal
-        hessian = self._scoring(point, trace, signal, information)
+        hessian = scoring_hessian(
+            self.entries, point.variances, trace, signal, information, self.products.rows
+        )
         ratios = solution.point.variances * self._cancels
         value = self.criterion(solution, point)
-        value[(ratios / self.products.layout.levels).max(1) * self.products.rows > LARGEST_RATIO] = np.inf
+        value[(ratios / self.products.blocks.layout.levels).max(1) * self.products.rows > LARGEST_RATIO] = (
+            np.inf
+        )
         noise = 1e-15 * self.products.rows * (20 + ratios.max(1))
         return Quadratic(value, trace - signal, hessian, noise), trace
 
@@ -108,31 +118,7 @@ class GaussianObjective:
         jacobian[:, -1, self.entries.diagonal[:-1]] = -solution.point.variances
         jacobian /= residual[..., None]
         return Derivatives(
-            np.einsum("bij,bj->bi", jacobian, trace),
-            np.einsum("bij,bj->bi", jacobian, signal) * fit,
+            times(jacobian, trace),
+            times(jacobian, signal) * fit,
             jacobian @ information @ jacobian.mT * fit[..., None],
         )
-
-    def _scoring(self, point: Covariances, trace: Floats, signal: Floats, information: Floats) -> Floats:
-        """Turn the average information into the Fisher information, as it would be in balanced data.
-
-        Along each axis the two differ by the ratio of signal to trace. Fisher scoring solves a balanced
-        model in one step from any start, where average information creeps up or overshoots.
-        """
-        entries = self.entries
-        trace = np.maximum(trace[:, entries.diagonal], 1e-300)
-        ratio = np.maximum(signal[:, entries.diagonal] / trace, 1e-8)
-        mean = (ratio[:, entries.rows] + ratio[:, entries.columns]) / 2
-        factor = 1 / mean
-        if entries.correlated:
-            # Turning an axis of zero variance is a last, small step, which wants the observed information.
-            null = (point.variances == 0) & (ratio < 1)
-            turning = null[:, entries.rows] != null[:, entries.columns]
-            factor = np.where(turning & (mean < 1), np.maximum(2 - factor, 0.1), factor)
-        factor = np.sqrt(factor)
-        hessian = information * factor[:, None] * factor[..., None]
-        # Where the data show no signal at all, the trace still bounds the information from below.
-        least = trace[:, entries.rows] * trace[:, entries.columns] * (1e-3 / self.products.rows)
-        diagonal = np.einsum("bii->bi", hessian)
-        np.maximum(diagonal, least, out=diagonal)
-        return hessian

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shrinkage.engine.arrays import Floats, Mask
+from shrinkage.engine.arrays import Floats, Integers, Mask
 from shrinkage.engine.covariance import Covariances, Entries
-from shrinkage.engine.newton import Quadratic
+from shrinkage.engine.quadratic import Quadratic
 
 # blme's default, an improper Wishart with k + 2.5 degrees of freedom, adds -1.5 log |S|.
 WEAK_POWER = 1.5
@@ -17,11 +17,27 @@ class Penalty:
     inverse_gamma: dict[int, tuple[float, float]] = field(default_factory=dict)  # shape and scale
     fixed: dict[int, float] = field(default_factory=dict)
     weak: tuple[int, ...] = ()
+    residual: bool = True  # whether the model has a residual variance
+    explicit: bool = False  # make that a parameter, even if no prior needs it
 
     @property
     def absolute(self) -> bool:
         """Whether it speaks of variances themselves, and not only of their ratios to the residual's."""
-        return bool(self.inverse_gamma or self.fixed)
+        return self.residual and bool(self.inverse_gamma or self.fixed or self.explicit)
+
+    def with_unit_residual(self) -> "Penalty":
+        return Penalty(self.inverse_gamma, self.fixed | {-1: 1.0}, self.weak)
+
+    def guess(self, variances: Floats, levels: Integers, first: int = 0) -> Floats:
+        """Blend guesses (B, count) at the variances from number `first` on with their priors."""
+        blended = variances.copy()
+        for at, weight in enumerate(levels):
+            if first + at in self.inverse_gamma:
+                shape, scale = self.inverse_gamma[first + at]
+                blended[:, at] = (weight * variances[:, at] + 2 * scale) / (weight + 2 * shape + 2)
+            elif first + at in self.fixed:
+                blended[:, at] = self.fixed[first + at]
+        return blended
 
     def frozen(self, size: int) -> Mask:
         mask = np.zeros(size, np.bool_)

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage.engine.arrays import Floats
+from shrinkage.engine.conditional import MOST_CELLS
 from shrinkage.engine.covariance import Covariances
 from shrinkage.engine.design import Combinations
-from shrinkage.engine.effects import MOST_CELLS, Effects
+from shrinkage.engine.effects import Effects
 from shrinkage.engine.linear import LinearProblem
 from shrinkage.engine.nodes import Neighbourhood, Nodes, posterior_nodes
 from shrinkage.engine.objective import GaussianObjective
@@ -20,19 +21,20 @@ class Posterior:
     """Around the fit of one response. It rests on the restricted likelihood, even for an ML fit."""
 
     def __init__(self, problem: LinearProblem, point: Covariances) -> None:
-        self.problem, self.point, self.design = problem, point, problem.model.design
-        self.objective = GaussianObjective(problem.products, True, problem.model.penalty, self.design.effort)
+        self.problem, self.point, self.design = problem, point, problem.design
+        self.objective = GaussianObjective(problem.products, True, problem.penalty, self.design.effort)
 
     @cached_property
+    @one_thread()
     def at_estimate(self) -> Effects:
         return Effects(self.problem.objective.solve(self.point, np.arange(1)))
 
     @cached_property
+    @one_thread()
     def nodes(self) -> Nodes:
         objective, solution, layout = self.objective, self.at_estimate.solution, self.design.layout
         with np.errstate(all="ignore"):
-            point = self.point[np.arange(1)]
-            point.axes[:, : layout.entries.size, : layout.entries.size] = solution.point.axes
+            point = self.point.along(solution.point)
             quadratic, trace = objective.likelihood(solution, point)
             levels = np.append(layout.levels, [objective.df] * objective.penalty.absolute)
             signs = np.where(np.add.reduceat(solution.scores[0, -1] ** 3, layout.starts) < 0, -1.0, 1.0)
@@ -58,7 +60,7 @@ class Posterior:
     def conditional_deviation(self, wanted: Combinations) -> Floats:
         """With the variances and the fixed effects taken as known: lme4's condsd."""
         residual = self.problem.objective.residual_variance(self.at_estimate.solution, self.point)
-        return np.sqrt(self.at_estimate.conditional_variance(self.design.translate(wanted))[0] * residual)
+        return np.sqrt(self.at_estimate.conditional.variance(self.design.translate(wanted))[0] * residual)
 
     @one_thread()
     def mean_squared_error(self, wanted: Combinations, noise: Floats | float = 0.0) -> Floats:
@@ -75,9 +77,14 @@ class Posterior:
         return error
 
     def draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """About `count` joint draws, a few rows of (draws, combinations) at a time."""
+        chunks = self._draws(wanted, count, rng)
+        while (chunk := one_thread()(next)(chunks, None)) is not None:
+            yield chunk
+
+    def _draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """About `count` joint draws less the estimates, a few rows of (draws, combinations) at a time."""
         wanted = self.design.translate(wanted)
-        shift = self.problem.least_squares[0] @ wanted.x
+        shift = self.at_estimate.mean(wanted)
         chosen = self.nodes.resample(min(len(self.nodes.weights), count))
         points, each = self.nodes.points[chosen], -(-count // len(chosen))
         room = max(1, MOST_CELLS // (self.design.layout.size + len(wanted)))
@@ -88,7 +95,7 @@ class Posterior:
                 scale = np.broadcast_to(
                     np.sqrt(self._residual(solution, points[chunk], divisor)), divisor.shape
                 )
-                yield effects.draw(wanted, scale, rng).reshape(-1, len(wanted)) + shift
+                yield effects.draw(wanted, scale, rng).reshape(-1, len(wanted)) - shift
 
     def _residual(self, solution: Solution, points: Covariances, divisor: Floats | float) -> Floats:
         """The residual variance: the node's own if it has one, otherwise r2 over `divisor`."""

@@ -1,7 +1,7 @@
 """Reduce the rows to cross-products, so that the search never touches them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,66 +11,97 @@ from shrinkage.engine.levels import level_sums, subtract_effects
 from shrinkage.engine.remainder.protocol import Remainder, Solver
 
 
-@dataclass(frozen=True)
-class CrossProducts:
-    """A design with a batch of responses. The columns c are X's, then y.
-
-    Each column is split into the part that the first term spans within each level, in that level's
-    orthonormal basis Q, and the part left over. Adding the parts' cross-products back up cancels
-    nothing, however large the term's variance.
-    """
+class Blocks(NamedTuple):
+    """Z'Z, as the elimination wants it."""
 
     layout: Layout
-    rows: int
-    own: Floats  # the first term's columns in the basis Q, (k, k, q)
+    own: Floats  # the first term's columns in each level's orthonormal basis Q, (k, k, q)
     remainder: Remainder | None
-    between: Floats  # Q'[X, y], (B, c, k, q)
+
+    @property
+    def rank(self) -> int:
+        """Of the first term's columns."""
+        return int(np.count_nonzero(self.own.diagonal()))
+
+
+class Split(NamedTuple):
+    """Columns, as the part that the first term spans within each level and the part left over.
+
+    Adding the two parts' cross-products back up cancels nothing, however large the term's variance.
+    """
+
+    between: Floats  # Q' times the columns, (B, c, k, q)
     within: Floats  # cross-products of the parts left over, (B, c, c)
     within_z: Floats  # the same, with the remainder's columns, (B, c, m)
 
-    def __getitem__(self, members: Integers) -> "CrossProducts":
+
+class CrossProducts(NamedTuple):
+    """A design with a batch of responses. The columns are X's, then y."""
+
+    rows: int
+    blocks: Blocks
+    columns: Split
+
+    @property
+    def responses(self) -> int:
+        return len(self.columns.within)
+
+    def take(self, members: Integers) -> "CrossProducts":
         """Some of the responses. A single response broadcasts against any batch of parameters."""
-        if len(self.within) == 1:
+        if self.responses == 1:
             return self
-        return replace(
-            self, between=self.between[members], within=self.within[members], within_z=self.within_z[members]
-        )
+        return self._replace(columns=Split._make(part[members] for part in self.columns))
 
 
 class Reduction:
-    """The design's share of the cross-products, ready to take responses. All columns are (.., rows)."""
+    """Sums over the rows of weighted random terms. All columns are (.., rows)."""
 
     def __init__(
-        self, layout: Layout, solver: Solver | None, codes: Sequence[Integers], z: Sequence[Floats], x: Floats
+        self, layout: Layout, solver: Solver | None, codes: Sequence[Integers], z: Sequence[Floats]
     ) -> None:
         self.layout, self.codes, self.z = layout, codes, z
-        self.basis, self.own = _level_basis(codes[0], layout.first.levels, z[0])
-        self.rank = int(np.count_nonzero(self.own.diagonal()))
-        self.remainder = solver.reduce(self.basis, z[1:]) if solver else None
-        self.x_left = x.copy()
-        self.x_between, self.x_within_z = self._split(self.x_left)
-        self.x_within = self.x_left @ self.x_left.T
+        self.basis, own = _level_basis(codes[0], layout.first.levels, z[0])
+        self.blocks = Blocks(layout, own, solver.reduce(self.basis, z[1:]) if solver else None)
 
-    def _split(self, columns: Floats) -> tuple[Floats, Floats]:
-        """Leave in `columns` what the first term does not span; return `between` and `within_z`."""
+    def split(self, columns: Floats) -> Split:
+        """One set of columns, which are left holding what the first term does not span."""
+        between, within_z = self._project(columns)
+        return Split(between[None], (columns @ columns.T)[None], within_z[None])
+
+    def products(self, x: Split, x_left: Floats, responses: Floats) -> CrossProducts:
+        """Put each of `responses` (B, rows) after the columns of X, as `split` gave and left them."""
+        left, p = responses.copy(), len(x_left)
+        between, within_z = self._project(left)
+        within = np.empty((len(left), p + 1, p + 1))
+        within[:, :p, :p] = x.within
+        within[:, p, :p] = within[:, :p, p] = left @ x_left.T
+        within[:, p, p] = np.einsum("bn,bn->b", left, left)
+        columns = Split(_stack(x.between[0], between), within, _stack(x.within_z[0], within_z))
+        return CrossProducts(left.shape[1], self.blocks, columns)
+
+    def _project(self, columns: Floats) -> tuple[Floats, Floats]:
         between = level_sums(self.codes[0], self.layout.first.levels, columns, self.basis)
         subtract_effects(columns, self.codes[0], between, self.basis)
-        within_z = np.empty((len(columns), self.layout.remaining))
+        return between, self._remainder_totals(columns)
+
+    def _remainder_totals(self, columns: Floats) -> Floats:
+        totals = np.empty((len(columns), self.layout.remaining))
         for term, codes, z in zip(self.layout.rest, self.codes[1:], self.z[1:], strict=True):
             sums = level_sums(codes, term.levels, columns, z)
-            within_z[:, term.remainder] = sums.reshape(len(columns), term.width * term.levels)
-        return between, within_z
+            totals[:, term.remainder] = sums.reshape(len(columns), term.width * term.levels)
+        return totals
 
-    def products(self, responses: Floats) -> CrossProducts:
-        """The cross-products with `responses` (B, rows)."""
-        left, p = responses.copy(), len(self.x_left)
-        y_between, y_within_z = self._split(left)
-        within = np.empty((len(left), p + 1, p + 1))
-        within[:, :p, :p] = self.x_within
-        within[:, p, :p] = within[:, :p, p] = left @ self.x_left.T
-        within[:, p, p] = np.einsum("bn,bn->b", left, left)
-        between, within_z = _stack(self.x_between, y_between), _stack(self.x_within_z, y_within_z)
-        return CrossProducts(self.layout, left.shape[1], self.own, self.remainder, between, within, within_z)
+    def totals(self, columns: Floats, between: Floats) -> Floats:
+        """Z' times `columns` (c, rows), whose `between` (c, k, q) is known."""
+        first = np.einsum("jaq,caq->cjq", self.blocks.own, between).reshape(len(columns), -1)
+        return np.concatenate([first, self._remainder_totals(columns)], axis=1)
+
+    def sizes(self) -> Floats:
+        """The diagonal of Z'Z, kept above zero: how much data each effect has."""
+        sizes = [np.einsum("jaq,jaq->jq", self.blocks.own, self.blocks.own).ravel()]
+        for term, codes, z in zip(self.layout.rest, self.codes[1:], self.z[1:], strict=True):
+            sizes += [level_sums(codes, term.levels, column, column).ravel() for column in z[:, None]]
+        return np.concatenate(sizes) + 1e-9
 
 
 def _stack(x: Floats, y: Floats) -> Floats:

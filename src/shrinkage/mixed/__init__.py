@@ -1,6 +1,8 @@
 """Mixed models from a formula and a table."""
 
 from shrinkage.mixed.fit import MixedFit
+from shrinkage.mixed.generalised import glmer
 from shrinkage.mixed.linear import lmer
+from shrinkage.mixed.refits import Refits
 
-__all__ = ["MixedFit", "lmer"]
+__all__ = ["MixedFit", "Refits", "glmer", "lmer"]

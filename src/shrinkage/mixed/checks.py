@@ -1,14 +1,22 @@
 """Refuse a model that the data cannot determine."""
 
+import warnings
+from collections.abc import Callable
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkage.engine.arrays import Floats, Mask
+from shrinkage.engine.fitted import Fitted
 from shrinkage.engine.levels import level_sums
-from shrinkage.engine.linear import LinearEstimates, LinearModel, LinearProblem
+from shrinkage.engine.linear import LinearModel, LinearProblem
 from shrinkage.engine.penalty import WEAK_POWER, Penalty
-from shrinkage.errors import ShrinkageError, counted
+from shrinkage.errors import ConvergenceWarning, ShrinkageError, counted
 from shrinkage.mixed.structure import Structure
+
+if TYPE_CHECKING:
+    from shrinkage.mixed.fit import MixedFit
 
 NOT_CONVERGED = (
     "The search for the variances stopped before it reached an optimum, so the estimates may be off. "
@@ -39,12 +47,7 @@ def check_design(structure: Structure, model: LinearModel) -> None:
             and -1 not in pinned
         ):
             _check_saturated(name, term.levels, z, design.codes[design.layout.terms.index(term)], design.rows)
-        if term.columns.start in penalty.weak and term.levels - model.reml <= WEAK_POWER * term.width:
-            raise ShrinkageError(
-                f"{name!r} has too few levels for the weak prior, which would make its variance infinite. "
-                "Make it a fixed factor, or give it an InverseGamma prior."
-            )
-    check_identified(structure, penalty)
+    check_identified(structure, penalty, model.reml)
 
 
 def _check_saturated(name: str, levels: int, z: np.ndarray, codes: np.ndarray, rows: int) -> None:
@@ -57,11 +60,16 @@ def _check_saturated(name: str, levels: int, z: np.ndarray, codes: np.ndarray, r
         )
 
 
-def check_identified(structure: Structure, penalty: Penalty) -> None:
+def check_identified(structure: Structure, penalty: Penalty, reml: bool) -> None:
     """Each free variance must have something to itself, beyond the fixed effects and the other factors."""
     design, terms = structure.design, structure.design.layout.terms
     pinned = {*penalty.fixed, *penalty.inverse_gamma}
     for term, codes, z in zip(terms, design.codes, design.z, strict=True):
+        if term.columns.start in penalty.weak and term.levels - reml <= WEAK_POWER * term.width:
+            raise ShrinkageError(
+                f"{structure.name_variance(term.columns.start)!r} has too few levels for the weak prior, "
+                "which would make its variance infinite. Make it a fixed factor, or use InverseGamma."
+            )
         if term.levels > len(design.x):
             continue
         explained = level_sums(codes, term.levels, z, design.x).reshape(term.width, -1)
@@ -91,33 +99,44 @@ def check_identified(structure: Structure, penalty: Penalty) -> None:
                 )
 
 
-def check_response(structure: Structure, problem: LinearProblem) -> None:
-    penalty, name = problem.model.penalty, structure.formula.response
-    if not 1e-100 < problem.size[0] + (not structure.response.any()) < 1e100:
-        raise ShrinkageError(f"The response {name!r} is too large or too small to square. Rescale it.")
-    if -1 in penalty.fixed or -1 in penalty.inverse_gamma:
+def check_responses(
+    structure: Structure, problem: LinearProblem, responses: Floats, name: Callable[[Mask], str]
+) -> None:
+    """`name` says which of the `responses` (B, rows) a mask picks."""
+    if (wrong := responses.any(1) & ~((problem.size > 1e-100) & (problem.size < 1e100))).any() and (
+        structure.frame.design.offset is None or problem.size[wrong].any()
+    ):
+        raise ShrinkageError(f"The response {name(wrong)} is too large or too small to square. Rescale it.")
+    if -1 in problem.penalty.fixed or -1 in problem.penalty.inverse_gamma:
         return
-    if np.ptp(structure.response) == 0 and structure.frame.design.offset is None:
-        raise ShrinkageError(f"The response {name!r} is constant, so there is no variation to model.")
-    if problem.spread[0] <= ROUNDING / 10 * problem.size[0]:
+    if (wrong := (responses == responses[:, :1]).all(1)).any() and structure.frame.design.offset is None:
+        raise ShrinkageError(f"The response {name(wrong)} is constant, so there is no variation to model.")
+    if (wrong := problem.spread <= ROUNDING / 10 * problem.size).any():
         raise ShrinkageError(
-            f"The fixed effects fit {name!r} exactly, so there is no variance left to estimate. "
-            "Remove the column that determines it."
+            f"The fixed effects fit the response {name(wrong)} exactly, so there is no variance left to "
+            "estimate. Remove the column that determines it."
         )
-    if problem.exact_within_levels(ROUNDING)[0]:
-        raise _exact_fit(structure, repr(structure.name_variance(0)))
+    if (wrong := problem.exact_within_levels(ROUNDING)).any():
+        raise _exact_fit(repr(structure.name_variance(0)), name(wrong))
 
 
-def check_optimum(structure: Structure, problem: LinearProblem, estimates: LinearEstimates) -> None:
+def check_optimum(structure: Structure, problem: LinearProblem, fitted: Fitted) -> None:
     """An exact fit by several factors together shows only as a residual variance that runs to zero."""
-    share = estimates.residual_variance[0] / problem.model.design.mean_weight / problem.spread[0] ** 2
-    vanishing = share * problem.model.design.rows < 1e-9 and not estimates.converged[0]
-    if vanishing or not np.isfinite(estimates.criterion[0]):
-        raise _exact_fit(structure, "the grouping factors")
+    residual = fitted.residual_variance[0] / problem.design.mean_weight
+    vanishing = residual * problem.design.rows < 1e-9 * problem.spread[0] ** 2 and not fitted.converged[0]
+    if vanishing or not np.isfinite(fitted.criterion[0]):
+        raise _exact_fit("the grouping factors", repr(structure.formula.response))
 
 
-def _exact_fit(structure: Structure, what: str) -> ShrinkageError:
+def _exact_fit(what: str, response: str) -> ShrinkageError:
     return ShrinkageError(
-        f"The effects of {what} fit {structure.formula.response!r} exactly, or too nearly to leave a "
-        "residual variance. Remove repeated rows, or the term that determines the response."
+        f"The effects of {what} fit the response {response} exactly, or too nearly to leave a residual "
+        "variance. Remove repeated rows, or the term that determines it."
     )
+
+
+def announced(fit: "MixedFit") -> "MixedFit":
+    """Warn the caller of `lmer` or `glmer` about a search that stopped short."""
+    if not fit.converged:
+        warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=4)
+    return fit

@@ -1,6 +1,8 @@
 """A fitted mixed model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import Any, Literal
 
@@ -9,17 +11,25 @@ import pandas as pd
 
 from shrinkage.display.summary import Summary
 from shrinkage.engine.arrays import Floats
+from shrinkage.engine.covariance import Covariances
 from shrinkage.engine.design import Combinations
-from shrinkage.engine.linear import LinearEstimates, LinearProblem
+from shrinkage.engine.fitted import Fitted
+from shrinkage.engine.generalised import GeneralisedProblem
+from shrinkage.engine.linear import LinearProblem
 from shrinkage.engine.posterior import Posterior
+from shrinkage.engine.profile import Parameter
+from shrinkage.engine.threads import one_thread
+from shrinkage.errors import ShrinkageError
 from shrinkage.estimates import Estimates
-from shrinkage.mixed import components, prediction, ranef
+from shrinkage.memory import require
+from shrinkage.mixed import components, contrasts, intervals, prediction, ranef, refits
 from shrinkage.mixed.checks import NOT_CONVERGED
 from shrinkage.mixed.structure import Structure
+from shrinkage.uncertainty import Seed, generator, whole_number
 
 
-class MixedFit:
-    """What `lmer` returns. It can be pickled, and read back by the same version of shrinkage.
+class MixedFit(ABC):
+    """What `lmer` and `glmer` return. It can be pickled, and read back by the same version of shrinkage.
 
     Attributes
     ----------
@@ -37,18 +47,34 @@ class MixedFit:
         Whether any step was approximate.
     """
 
-    def __init__(self, structure: Structure, problem: LinearProblem, estimates: LinearEstimates) -> None:
-        self._structure, self._problem, self._estimates = structure, problem, estimates
+    family: str
+    reml: bool
+    _KEPT_APART: tuple[str, ...] = ("_posterior", "_predictor")  # large, and rebuilt on use
+
+    def __init__(
+        self,
+        structure: Structure,
+        problem: LinearProblem | GeneralisedProblem,
+        point: Covariances,
+        fitted: Fitted,
+    ) -> None:
+        self._structure, self._problem, self._point, self._estimates = structure, problem, point, fitted
         self.formula = structure.formula.text
-        self.reml = problem.model.reml
-        self.criterion = float(estimates.criterion[0])
-        self.sigma = float(np.sqrt(estimates.residual_variance[0]))
+        self.criterion = float(fitted.criterion[0])
+        self.sigma = float(np.sqrt(fitted.residual_variance[0]))
         self.n_obs = structure.design.rows
         self.left_out = structure.frame.left_out
-        self.converged = bool(estimates.converged[0])
-        self._vanished = np.flatnonzero((estimates.point.variances[0] == 0) & ~problem.objective.frozen)
-        self.singular = bool(len(self._vanished))
+        self.converged = bool(fitted.converged[0])
+        self.singular = bool(fitted.singular.any())
         self.approximate = False
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """The fixed coefficients alone, without the cost of their tests."""
+        names = pd.Index(self._structure.fixed_columns, name="term")
+        return pd.Series(
+            self._estimates.coefficients[0, self._structure.design.x_kept], names, name="estimate"
+        )
 
     @property
     def groups(self) -> dict[str, int]:
@@ -71,7 +97,8 @@ class MixedFit:
     def n_parameters(self) -> int:
         """Fixed effects, variances and correlations that were estimated."""
         design = self._structure.design
-        return len(design.x) + design.layout.entries.count + 1 - len(self._problem.model.penalty.fixed)
+        penalty = self._problem.penalty
+        return len(design.x) + design.layout.entries.count + penalty.residual - len(penalty.fixed)
 
     @property
     def log_likelihood(self) -> float:
@@ -89,24 +116,28 @@ class MixedFit:
     @property
     def notes(self) -> list[str]:
         """Sentences on rows left out, columns dropped and variances at zero."""
-        notes = self._structure.notes() + components.singular_notes(self, self._vanished)
+        notes = self._structure.notes() + components.singular_notes(
+            self, np.flatnonzero(self._estimates.singular[0])
+        )
         return notes if self.converged else [*notes, NOT_CONVERGED]
 
-    def fixef(self) -> pd.DataFrame:
-        """A row per fixed coefficient: estimate, se and statistic."""
-        covariance = self.vcov()
-        estimate = self._estimates.coefficients[0, self._structure.design.x_kept]
-        se = np.sqrt(np.diag(covariance))
-        return pd.DataFrame({"estimate": estimate, "se": se, "statistic": estimate / se}, covariance.index)
+    def fixef(self, level: float = 0.95) -> pd.DataFrame:
+        """A row per fixed coefficient: estimate, se, df, statistic, p_value, lower and upper.
+
+        For `lmer` the tests are t tests with Satterthwaite's degrees of freedom, as in lmerTest. For
+        `glmer` they are z tests, and df is infinite.
+        """
+        kept, names = self._structure.design.x_kept, pd.Index(self._structure.fixed_columns, name="term")
+        return contrasts.t_tests(self, np.eye(len(kept))[kept], names, level)
 
     def vcov(self) -> pd.DataFrame:
         """The covariance matrix of the fixed coefficients."""
         kept, names = self._structure.design.x_kept, pd.Index(self._structure.fixed_columns, name="term")
-        return pd.DataFrame(self._estimates.coefficient_covariance[0][np.ix_(kept, kept)], names, names)
+        return pd.DataFrame(self._covariance[np.ix_(kept, kept)], names, names)
 
     def varcomp(self) -> pd.DataFrame:
         """A row per variance, the residual's last: group, term, variance, sd and any correlations."""
-        return components.varcomp(self)
+        return components.varcomp(self._structure, self._estimates, self.family == "gaussian")
 
     def covariance(self, group: str | None = None) -> pd.DataFrame:
         """The covariance matrix of one grouping factor's effects."""
@@ -137,14 +168,15 @@ class MixedFit:
         return ranef.group_effects(self, self._structure.find_group(group), term, level)
 
     def fitted(self) -> pd.Series:
-        """The prediction for each row used, with the group effects."""
-        return pd.Series(self._fitted, self._structure.frame.index, name="fitted", copy=True)
+        """The expected response (per trial) in each row used, with the group effects."""
+        return pd.Series(self._mean(self._predictor), self._structure.frame.index, name="fitted", copy=True)
 
-    def residuals(self) -> pd.Series:
-        """The response minus the fitted value, for each row used."""
-        return pd.Series(
-            self._structure.response - self._fitted, self._structure.frame.index, name="residual"
-        )
+    def residuals(self, kind: Literal["response", "pearson", "deviance"] | None = None) -> pd.Series:
+        """For each row used. As in lme4, the default is "response" for `lmer`, "deviance" for `glmer`."""
+        if kind not in (None, "response", "pearson", "deviance"):
+            raise ShrinkageError(f"kind must be 'response', 'pearson' or 'deviance', not {kind!r}.")
+        residuals = self._residuals(kind or ("response" if self.family == "gaussian" else "deviance"))
+        return pd.Series(residuals, self._structure.frame.index, name="residual")
 
     def predict(
         self,
@@ -152,6 +184,7 @@ class MixedFit:
         groups: bool | str | Sequence[str] = True,
         interval: Literal["confidence", "prediction"] | None = None,
         level: float = 0.95,
+        scale: Literal["response", "link"] = "response",
     ) -> pd.Series | pd.DataFrame:
         """Predict the response.
 
@@ -166,16 +199,62 @@ class MixedFit:
             For a row's expected value, or for a new response of weight one.
         level : float
             The coverage of the interval.
+        scale : {"response", "link"}
+            For `glmer`: probabilities and expected counts, or their logits and logs.
 
         Returns
         -------
         Series, or with `interval` a DataFrame of estimate, se, lower and upper
         """
-        return prediction.predict(self, new_data, groups, interval, level)
+        return prediction.predict(self, new_data, groups, interval, level, scale)
+
+    @one_thread()
+    def refit(self, responses: Any) -> refits.Refits:
+        """Fit the same model to many responses, far faster than one at a time.
+
+        Parameters
+        ----------
+        responses : array or table, (rows, B)
+            A column per response, in the order of the fit's rows. They stand for the formula's whole left
+            side, so after log(y) they are logs, and for a binomial model they are counts of successes.
+        """
+        return refits.refit(self, responses)
+
+    def simulate(self, n: int = 1, rng: Seed = None, new_effects: bool = True) -> pd.DataFrame:
+        """Draw `n` responses from the fitted model, a column each, as `refit` takes them.
+
+        With `new_effects=False` the groups keep their estimated effects, and only the noise is new.
+        """
+        require(
+            24.0 * whole_number(n, "n") * self.n_obs, f"Simulating {n:,} responses", "Draw fewer at a time."
+        )
+        draws = refits.draw_responses(self, n, generator(rng), new_effects)
+        return pd.DataFrame(draws.T, self._structure.frame.index, copy=False)
+
+    def confint(
+        self,
+        method: Literal["profile", "bootstrap", "wald"] = "profile",
+        level: float = 0.95,
+        replicates: int = 1000,
+        rng: Seed = None,
+        executor: Executor | None = None,
+    ) -> pd.DataFrame:
+        """A row per standard deviation, correlation and fixed coefficient: estimate, lower and upper.
+
+        Parameters
+        ----------
+        method : {"profile", "bootstrap", "wald"}
+            The profile is of the full likelihood, also after REML, as in lme4. The bootstrap is
+            parametric, with percentile limits. "wald" gives `fixef`'s intervals, for the coefficients alone.
+        level : float
+            The coverage of the intervals.
+        replicates, rng, executor
+            For the bootstrap. A seed gives the same result with any `concurrent.futures.Executor`, or none.
+        """
+        return intervals.confint(self, method, level, replicates, rng, executor)
 
     def summary(self) -> Summary:
-        method = "REML" if self.reml else "maximum likelihood"
-        penalty = self._problem.model.penalty
+        penalty = self._problem.penalty
         priors = ", with priors on the variances" if penalty.inverse_gamma or penalty.weak else ""
         sizes = ", ".join(f"{levels:,} levels of {name}" for name, levels in self.groups.items())
         facts = [
@@ -183,8 +262,9 @@ class MixedFit:
             f"{self.n_obs:,} rows; {sizes}",
             f"Criterion {self.criterion:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}",
         ]
-        tables = {"Fixed effects": self.fixef(), "Variance components": self.varcomp()}
-        return Summary(f"Linear mixed model, by {method}{priors}", facts, tables, self.notes)
+        fixed = self.fixef().drop(columns=["lower", "upper"] + ["df"] * (self.family != "gaussian"))
+        tables = {"Fixed effects": fixed, "Variance components": self.varcomp()}
+        return Summary(self._title + priors, facts, tables, self.notes)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -193,17 +273,14 @@ class MixedFit:
         return self.summary()._repr_html_()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name not in ("_posterior", "_fitted")}
+        return {name: value for name, value in self.__dict__.items() if name not in self._KEPT_APART}
 
     @cached_property
-    def _posterior(self) -> Posterior:
-        return Posterior(self._problem, self._estimates.point)
-
-    @cached_property
-    def _fitted(self) -> Floats:
+    def _predictor(self) -> Floats:
+        """The linear predictor in each row used."""
         design = self._structure.frame.design
-        fitted = self._value(self._structure.combinations(design, list(range(len(design.z)))))
-        return fitted if design.offset is None else fitted + design.offset
+        predictor = self._value(self._structure.combinations(design, list(range(len(design.z)))))
+        return predictor if design.offset is None else predictor + design.offset
 
     def _value(self, wanted: Combinations) -> Floats:
         """The estimate of each combination."""
@@ -212,3 +289,52 @@ class MixedFit:
             effects = self._structure.design.effects(self._estimates.effects, group)[0]
             value += np.einsum("kr,kr->r", np.pad(effects, ((0, 0), (0, 1))).take(codes, axis=1), z)
         return value
+
+    # What a linear and a generalised model do differently.
+
+    def _mean(self, predictor: Floats) -> Floats:
+        """The inverse link."""
+        return predictor
+
+    def _slope(self, predictor: Floats) -> Floats:
+        """The derivative of the inverse link."""
+        return np.ones_like(predictor)
+
+    def _by_maximum_likelihood(self) -> "MixedFit":
+        return self
+
+    @property
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def _posterior(self) -> Posterior: ...
+
+    @property
+    @abstractmethod
+    def _covariance(self) -> Floats:
+        """Of all fixed columns' coefficients, with zeros for the aliased ones."""
+
+    @abstractmethod
+    def _degrees_of_freedom(self, contrasts: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _residuals(self, kind: str) -> Floats: ...
+
+    @abstractmethod
+    def _observe(self, predictor: Floats, rng: np.random.Generator) -> Floats:
+        """Responses drawn around linear predictors (B, rows)."""
+
+    @property
+    @abstractmethod
+    def _batch(self) -> int:
+        """How many responses `_refit` takes at once."""
+
+    @abstractmethod
+    def _refit(self, responses: Floats, labels: pd.Index | None) -> Fitted:
+        """A response with no estimate is refused by its label or, with no labels, is not converged."""
+
+    @abstractmethod
+    def _profile(self, variances: list[Parameter], rise: float) -> tuple[Floats, Floats]:
+        """Limits for these parameters and then any residual variance, and for the fixed coefficients."""

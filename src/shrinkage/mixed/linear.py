@@ -1,17 +1,26 @@
-"""Fit a linear mixed model."""
+"""Linear mixed models."""
 
-import warnings
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from shrinkage.engine.linear import LinearModel
+from shrinkage.engine.arrays import Floats
+from shrinkage.engine.fitted import Fitted
+from shrinkage.engine.linear import LinearModel, LinearProblem
+from shrinkage.engine.posterior import Posterior
+from shrinkage.engine.profile import Parameter, coefficient_limits, parameter_limits
+from shrinkage.engine.satterthwaite import Satterthwaite
 from shrinkage.engine.threads import one_thread
-from shrinkage.errors import ConvergenceWarning, ShrinkageError
+from shrinkage.errors import ShrinkageError, listing
 from shrinkage.mixed import checks
 from shrinkage.mixed.fit import MixedFit
 from shrinkage.mixed.priors import Priors, to_penalty
 from shrinkage.mixed.structure import Structure, parse_mixed
+
+BATCH_CELLS = 2_000_000  # of the responses and cross-products that refits hold at once
 
 
 @one_thread()
@@ -46,17 +55,101 @@ def lmer(
     if not isinstance(reml, bool | np.bool_):
         raise ShrinkageError(f"reml must be True or False, not {reml!r}.")
     structure = Structure(parse_mixed(formula), data, weights)
-    response, offset = structure.response, structure.frame.design.offset
-    if response.ndim > 1:
+    if structure.response.ndim > 1:
         raise ShrinkageError("lmer needs one column of numbers before the ~, and cbind() is for glmer.")
     model = LinearModel(structure.design, bool(reml), to_penalty(priors, structure))
     checks.check_design(structure, model)
-    problem = model.problem((response if offset is None else response - offset)[None])
-    checks.check_response(structure, problem)
-    found = problem.search()
-    with np.errstate(all="ignore"):
-        estimates = problem.estimates(found, np.arange(1))
-    checks.check_optimum(structure, problem, estimates)
-    if not estimates.converged[0]:
-        warnings.warn(checks.NOT_CONVERGED, ConvergenceWarning, stacklevel=2)
-    return MixedFit(structure, problem, estimates)
+    return checks.announced(LinearFit(structure, model))
+
+
+class LinearFit(MixedFit):
+    _problem: LinearProblem
+    _KEPT_APART = (*MixedFit._KEPT_APART, "_model")
+
+    def __init__(self, structure: Structure, model: LinearModel) -> None:
+        problem = LinearProblem(model, structure.less_offset(structure.response)[None])
+        checks.check_responses(
+            structure, problem, structure.response[None], lambda _: repr(structure.formula.response)
+        )
+        found = problem.search()
+        fitted = problem.fitted(found)
+        checks.check_optimum(structure, problem, fitted)
+        self.family, self.reml = "gaussian", model.reml
+        super().__init__(structure, problem, found.point, fitted)
+
+    @property
+    def _title(self) -> str:
+        return f"Linear mixed model, by {'REML' if self.reml else 'maximum likelihood'}"
+
+    @cached_property
+    def _model(self) -> LinearModel:
+        return LinearModel(self._structure.design, self.reml, self._problem.penalty)
+
+    @one_thread()
+    def _by_maximum_likelihood(self) -> MixedFit:
+        if not self.reml:
+            return self
+        return LinearFit(self._structure, LinearModel(self._structure.design, False, self._problem.penalty))
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        return Posterior(self._problem, self._point)
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        root = self._problem.coefficient_root(self._posterior.at_estimate.solution, self._point)[0]
+        return root.T @ root
+
+    @cached_property
+    def _satterthwaite(self) -> Satterthwaite:
+        return Satterthwaite(self._problem, self._point, self._posterior.at_estimate.solution)
+
+    def _degrees_of_freedom(self, contrasts: Floats) -> Floats:
+        return self._satterthwaite.degrees_of_freedom(contrasts)
+
+    def _residuals(self, kind: str) -> Floats:
+        residuals, weights = self._structure.response - self._predictor, self._structure.frame.weights
+        return (
+            residuals if weights is None or kind in ("response", "working") else residuals * np.sqrt(weights)
+        )
+
+    def _observe(self, predictor: Floats, rng: np.random.Generator) -> Floats:
+        weights = self._structure.frame.weights
+        noise = rng.standard_normal(predictor.shape)
+        noise *= self.sigma if weights is None else self.sigma / np.sqrt(weights)
+        return np.add(noise, predictor, out=noise)
+
+    @property
+    def _batch(self) -> int:
+        design = self._structure.design
+        cells = (
+            design.rows
+            + (len(design.x) + 1) * (design.layout.size + len(design.x))
+            + design.layout.entries.count**2
+        )
+        return min(max(1, BATCH_CELLS // cells), 4096)
+
+    def _refit(self, responses: Floats, labels: pd.Index | None) -> Fitted:
+        problem = LinearProblem(self._model, self._structure.less_offset(responses))
+        if labels is not None:
+            checks.check_responses(
+                self._structure, problem, responses, lambda wrong: listing(labels[wrong], 3)
+            )
+        return problem.fitted(problem.search())
+
+    def _profile(self, variances: list[Parameter], rise: float) -> tuple[Floats, Floats]:
+        structure, design = self._structure, self._structure.design
+        response = structure.less_offset(structure.response)
+        penalty = replace(self._problem.penalty, explicit=True)
+        problem = LinearProblem(LinearModel(design, False, penalty), response[None])
+        residual = np.append(np.zeros(design.layout.entries.size), np.sqrt(design.mean_weight))
+        parameters = [
+            p._replace(first=np.append(p.first, 0), second=np.append(p.second, 0)) for p in variances
+        ]
+        parameters.append(Parameter(residual, residual, (0, np.inf)))
+        columns, found = structure.frame.design.x, problem.search()
+        fixed = [
+            coefficient_limits(problem, found, response, columns[j], j, rise)
+            for j in np.flatnonzero(design.x_kept).tolist()
+        ]
+        return parameter_limits(problem.objective, found.point, parameters, rise), np.reshape(fixed, (-1, 2))

@@ -16,10 +16,19 @@ if TYPE_CHECKING:
 
 
 def predict(
-    fit: "MixedFit", new_data: Any, groups: bool | str | Sequence[str], interval: str | None, level: float
+    fit: "MixedFit",
+    new_data: Any,
+    groups: bool | str | Sequence[str],
+    interval: str | None,
+    level: float,
+    scale: str,
 ) -> pd.Series | pd.DataFrame:
     if interval not in (None, "confidence", "prediction"):
         raise ShrinkageError(f"interval must be 'confidence' or 'prediction', not {interval!r}.")
+    if scale not in ("response", "link"):
+        raise ShrinkageError(f"scale must be 'response' or 'link', not {scale!r}.")
+    if interval == "prediction" and fit.family != "gaussian":
+        raise ShrinkageError("A new count has no normal interval. Use interval='confidence', or simulate().")
     structure = fit._structure
     if isinstance(groups, bool | np.bool_):
         groups = list(fit.groups) if groups else []
@@ -40,7 +49,10 @@ def predict(
     estimate, se = np.full((2, len(index)), np.nan)
     estimate[complete] = fit._value(wanted) + (0 if design.offset is None else design.offset)
     if interval is None:
-        return pd.Series(estimate, index, name="prediction")
+        return pd.Series(estimate if scale == "link" else fit._mean(estimate), index, name="prediction")
     se[complete] = np.sqrt(fit._posterior.mean_squared_error(wanted, noise=float(interval == "prediction")))
     lower, upper = normal_interval(estimate, se, level)
+    if scale == "response":
+        se *= fit._slope(estimate)
+        estimate, lower, upper = map(fit._mean, (estimate, lower, upper))
     return pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper}, index)

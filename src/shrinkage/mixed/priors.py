@@ -13,12 +13,12 @@ Prior = InverseGamma | Fixed | Literal["weak"]
 Priors = Mapping[Any, Prior] | Literal["weak"] | None
 
 
-def to_penalty(priors: Priors, structure: Structure) -> Penalty:
+def to_penalty(priors: Priors, structure: Structure, residual: bool = True) -> Penalty:
     if priors is None:
-        return Penalty()
+        return Penalty(residual=residual)
     design = structure.design
     if isinstance(priors, str) and priors == "weak":
-        return Penalty(weak=tuple(range(design.layout.entries.size)))
+        return Penalty(weak=tuple(range(design.layout.entries.size)), residual=residual)
     if not isinstance(priors, Mapping):
         raise ShrinkageError(
             f"priors must be 'weak' or a dict such as {{'g': InverseGamma(3, 1)}}, not {priors!r}."
@@ -43,7 +43,9 @@ def to_penalty(priors: Priors, structure: Structure) -> Penalty:
     named = [*inverse_gamma, *fixed, *weak]
     if len(set(named)) < len(named):
         raise ShrinkageError(f"Two of the priors {listing(priors)} are on the same variance. Keep one.")
-    return Penalty(inverse_gamma, fixed, tuple(weak))
+    if -1 in named and not residual:
+        raise ShrinkageError("A binomial or Poisson model has no residual variance. Remove its prior.")
+    return Penalty(inverse_gamma, fixed, tuple(weak), residual)
 
 
 def _is_residual(key: Any, structure: Structure) -> bool:

@@ -28,7 +28,11 @@ class CombinationUncertainty(Uncertainty):
         return self.fit._posterior.mean_squared_error(self.wanted)
 
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
-        return self.fit._posterior.draws(self.wanted if units is None else self.wanted[units], count, rng)
+        chosen = slice(None) if units is None else units
+        return (
+            self.estimate[chosen] + error
+            for error in self.fit._posterior.draws(self.wanted[chosen], count, rng)
+        )
 
     def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
         contrast = self.wanted[first : first + 1] - self.wanted[second : second + 1]
@@ -82,12 +86,10 @@ def _lookup(fit: "MixedFit", group: int, estimate: Floats, new_data: Any) -> pd.
 def _details(fit: "MixedFit", group: int, column: int, uncertainty: CombinationUncertainty) -> dict[str, Any]:
     """The raw effect is the level's own least-squares one, with every other effect at its estimate."""
     structure, levels = fit._structure, len(uncertainty.estimate)
-    design, place = structure.design, structure.design.place[group]
+    design, place = fit._posterior.design, structure.design.place[group]
     codes, z = design.codes[place], design.z[place]
     own = level_sums(codes, levels, z, z).transpose(2, 0, 1)
-    left = level_sums(codes, levels, z, design.weighted(fit.residuals().to_numpy(copy=True)[None])).transpose(
-        2, 0, 1
-    )
+    left = level_sums(codes, levels, z, design.weighted(fit._residuals("working")[None])).transpose(2, 0, 1)
     sizes = own.diagonal(0, 1, 2)
     solvable = np.linalg.det(own) > 1e-10 * sizes.prod(1)
     raw = np.full(levels, np.nan)

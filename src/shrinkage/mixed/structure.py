@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkage.engine.arrays import Floats
 from shrinkage.engine.design import Combinations, ConditionedDesign, Part, RandomTerm
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.formula import Design, Formula, model_frame, parse
@@ -22,9 +23,9 @@ def parse_mixed(text: str) -> Formula:
 class Structure:
     """A formula on some rows: its columns by name, and the same columns as the engine holds them."""
 
-    def __init__(self, formula: Formula, data: Any, weights: str | None, text_response: bool = False) -> None:
+    def __init__(self, formula: Formula, data: Any, weights: str | None, family: str = "gaussian") -> None:
         self.formula = formula
-        self.frame = frame = model_frame(formula, data, weights, text_response)
+        self.frame = frame = model_frame(formula, data, weights, text_response=family == "binomial")
         if frame.response is None:
             raise ShrinkageError(
                 "The formula has no response. Put one before the ~, as in y ~ x + (1 | group)."
@@ -42,7 +43,13 @@ class Structure:
                 f"The random terms have {parameters:,} variances and correlations, and the limit is "
                 f"{MOST_VARIANCE_PARAMETERS}. Use || to drop the correlations, or (1 | g:f) for a factor f."
             )
-        self.design = ConditionedDesign(frame.design.x, terms, frame.weights)
+        self.design = ConditionedDesign(
+            frame.design.x, terms, frame.weights if family == "gaussian" else None
+        )
+
+    def less_offset(self, responses: Floats) -> Floats:
+        offset = self.frame.design.offset
+        return responses if offset is None else responses - offset
 
     @property
     def fixed_columns(self) -> list[str]:

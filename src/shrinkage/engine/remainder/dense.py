@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.cholesky import log_determinant, whiten
-from shrinkage.engine.layout import Layout, Root, Term
+from shrinkage.engine.layout import Layout, Root
 from shrinkage.engine.levels import level_sums
-from shrinkage.engine.remainder.protocol import Inverse
+from shrinkage.engine.remainder.protocol import Crossing, Inverse
 
 
 class DenseSolver:
@@ -19,25 +20,34 @@ class DenseSolver:
         self.cost = cells * (5 + 0.06 * layout.remaining)
         self.batch = max(1, 200_000 // cells)
 
+    @cached_property
+    def cells(self) -> dict[tuple[int, int], Integers]:
+        """For every two terms, each row's place in the table of their levels."""
+        terms, count = self.layout.terms, len(self.codes)
+        pairs = [(a, b) for b in range(1, count) for a in range(b + 1)]
+        return {(a, b): self.codes[a] * terms[b].levels + self.codes[b] for a, b in pairs}
+
     def reduce(self, basis: Floats, z: Sequence[Floats]) -> "DenseRemainder":
-        layout = self.layout
-        first, *rest = zip(layout.terms, self.codes, [basis, *z], strict=True)
-        coupling = np.concatenate([_cross_product(*first, *other) for other in rest], axis=1)
-        within = -(coupling.T @ coupling)
-        for i, one in enumerate(rest):
-            for other in rest[: i + 1]:
-                within[one[0].remainder, other[0].remainder] += _cross_product(*one, *other)
-                within[other[0].remainder, one[0].remainder] = within[one[0].remainder, other[0].remainder].T
-        return DenseRemainder(coupling, within)
-
-
-def _cross_product(a: Term, codes_a: Integers, za: Floats, b: Term, codes_b: Integers, zb: Floats) -> Floats:
-    sums = level_sums(codes_a * b.levels + codes_b, a.levels * b.levels, za, zb)
-    return sums.reshape(a.width, b.width, a.levels, b.levels).swapaxes(1, 2).reshape(a.width * a.levels, -1)
+        layout, columns = self.layout, [basis, *z]
+        coupling, own = np.empty((layout.eliminated, layout.remaining)), np.empty((layout.remaining,) * 2)
+        for (a, b), cells in self.cells.items():
+            one, other = layout.terms[a], layout.terms[b]
+            sums = level_sums(cells, one.levels * other.levels, columns[a], columns[b])
+            block = (
+                sums.reshape(one.width, other.width, one.levels, -1)
+                .swapaxes(1, 2)
+                .reshape(one.width * one.levels, -1)
+            )
+            if a:
+                own[one.remainder, other.remainder], own[other.remainder, one.remainder] = block, block.T
+            else:
+                coupling[:, other.remainder] = block
+        return DenseRemainder(self, coupling, own - coupling.T @ coupling)
 
 
 @dataclass(frozen=True)
 class DenseRemainder:
+    solver: DenseSolver
     coupling: Floats  # Q'Z, (k q, m)
     within: Floats  # Z'(I - QQ')Z, (m, m)
 
@@ -47,7 +57,7 @@ class DenseRemainder:
 
 class DenseFactor:
     def __init__(self, remainder: DenseRemainder, whitener: Floats, root: Root) -> None:
-        self.layout = root.layout
+        self.layout, self.solver = root.layout, remainder.solver
         batch, width, _, levels = whitener.shape
         scaled = root.transposed_times(remainder.coupling[None]).reshape(batch, width, levels, -1)
         self.coupling = np.einsum("bijq,bjqm->biqm", whitener, scaled).reshape(batch, width * levels, -1)
@@ -82,3 +92,16 @@ class DenseFactor:
         return Inverse(
             np.einsum("biqm,bjqm->bijq", half, half), blocks, np.einsum("bij,bij->bi", full, self.data)
         )
+
+    def crossings(self) -> list[Crossing]:
+        full, terms, crossings = self.whitener[0].T @ self.whitener[0], self.layout.terms, []
+        for (a, b), cells in self.solver.cells.items():
+            if a != b:
+                one, other = terms[a], terms[b]
+                block = (
+                    full[one.remainder, other.remainder] if a else self.coupling[0] @ full[:, other.remainder]
+                )
+                blocks = block.reshape(one.width, one.levels, other.width, -1).swapaxes(1, 2)
+                levels = np.arange(one.levels).repeat(other.levels)
+                crossings.append(Crossing((a, b), cells, levels, blocks.reshape(one.width, other.width, -1)))
+        return crossings

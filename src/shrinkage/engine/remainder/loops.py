@@ -47,9 +47,7 @@ def sandwich(
     """Add to out[part] its share of each level's values @ inner @ values', counting one triangle of inner."""
     work = np.zeros(len(lines.length))
     for j in range(part, len(work), parts):
-        for i in range(lines.length[j]):
-            work[lines.rows[lines.row_start[j] + i]] = inner[lines.value_start[j] + i]
-        work[j] /= 2
+        _unpack(lines, j, inner, work)
         for at in range(touches.pointer[j], touches.pointer[j + 1]):
             entry = touches.entry[at]
             for b in range(len(values)):
@@ -58,6 +56,39 @@ def sandwich(
                     total += work[columns[other]] * values[b, other]
                 for a in range(len(values)):
                     out[part, a, b, touches.owner[at]] += values[a, entry] * total
+
+
+@kernel
+def multiply(
+    part: int,
+    parts: int,
+    lines: Lines,
+    touches: Touches,
+    columns: Integers,
+    values: Floats,
+    inner: Floats,
+    out: Floats,
+) -> None:
+    """Add to out[part] its share of values @ inner, on the entries that `values` has."""
+    work = np.zeros(len(lines.length))
+    for j in range(part, len(work), parts):
+        _unpack(lines, j, inner, work)
+        for at in range(touches.pointer[j], touches.pointer[j + 1]):
+            entry = touches.entry[at]
+            for a in range(len(values)):
+                total, weight = 0.0, values[a, entry]
+                for other in range(entry, touches.stop[at]):
+                    total += work[columns[other]] * values[a, other]
+                    out[part, a, other] += work[columns[other]] * weight
+                out[part, a, entry] += total
+
+
+@kernel
+def _unpack(lines: Lines, j: int, values: Floats, work: Floats) -> None:
+    """Column j of a triangle that, with its transpose, adds up to the symmetric matrix."""
+    for i in range(lines.length[j]):
+        work[lines.rows[lines.row_start[j] + i]] = values[lines.value_start[j] + i]
+    work[j] /= 2
 
 
 @kernel

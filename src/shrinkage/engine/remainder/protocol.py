@@ -7,7 +7,7 @@ columns, the coupling is C = W Q'Z T, and H = I + T'Z'(I - QQ')Z T + C'C.
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from shrinkage.engine.arrays import Floats
+from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.layout import Root
 
 
@@ -17,6 +17,15 @@ class Inverse(NamedTuple):
     coupled: Floats  # C H^-1 C' within each of the first term's levels, (B, k, k, q)
     blocks: list[Floats]  # H^-1 within each level of each remaining term, (B, k, k, q)
     gain: Floats  # the diagonal of I - H^-1, (B, m), accurate even where it is tiny
+
+
+class Crossing(NamedTuple):
+    """A block for each pair of levels of two terms that share a row: of H^-1, or for term 0 of C H^-1."""
+
+    terms: tuple[int, int]
+    cells: Integers  # each row's pair
+    levels: Integers  # each pair's level of the first of the two terms
+    blocks: Floats  # (k, k', pairs)
 
 
 class Factor(Protocol):
@@ -40,6 +49,9 @@ class Factor(Protocol):
         """C v."""
 
     def inverse(self) -> Inverse: ...
+
+    def crossings(self) -> list[Crossing]:
+        """For every two terms, at the first parameter value."""
 
 
 class Remainder(Protocol):

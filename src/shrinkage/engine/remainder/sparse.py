@@ -1,6 +1,7 @@
 """A large remainder: a sparse coupling, and a Cholesky factor with a sparse head and a dense tail."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from shrinkage.engine.layout import Layout, Root, Term
 from shrinkage.engine.levels import level_pairs, level_sums
 from shrinkage.engine.remainder import loops
 from shrinkage.engine.remainder.pattern import Pattern, touches
-from shrinkage.engine.remainder.protocol import Inverse
+from shrinkage.engine.remainder.protocol import Crossing, Inverse
 from shrinkage.engine.threads import all_threads, parts_for, share
 
 
@@ -186,13 +187,36 @@ class SparseFactor:
         products = self.remainder.coupling.T @ levels.reshape(len(levels), -1).T
         return self.root.transposed_times(np.ascontiguousarray(products.T)[None])
 
-    def inverse(self) -> Inverse:
-        solver, pattern, inverse = self.solver, self.pattern, self.values.copy()
+    @cached_property
+    def _inverse(self) -> Floats:
+        """H^-1, on the factor's entries."""
+        pattern, inverse = self.pattern, self.values.copy()
         if pattern.tail:
             with all_threads(pattern.tail**3 / 150):
                 lapack.dpotri(pattern.tail_of(inverse), lower=True, overwrite_c=True)
         if pattern.head:
             loops.invert_head(pattern.head, pattern.lines, self.values, inverse)
+        return inverse
+
+    def crossings(self) -> list[Crossing]:
+        solver, width = self.solver, len(self.scaled)
+        products = np.zeros((solver.parts, *self.scaled.shape))
+        structure = self.pattern.lines, solver.touches, solver.columns
+        share(loops.multiply, solver.parts, *structure, self.scaled, self._inverse, products)
+        unsorted = np.empty(self.scaled.shape)
+        unsorted[:, solver.sorter] = np.einsum(
+            "ije,je->ie", self.whitener.take(solver.owner, 2), products.sum(0)
+        )
+        parts = np.split(unsorted, np.cumsum([sums[0].size for sums in self.remainder.links])[:-1], axis=1)
+        blocks = [
+            part.reshape(width, -1, len(link.first)) for part, link in zip(parts, solver.links, strict=True)
+        ]
+        blocks += [self._inverse[slots] for slots in solver.slots]
+        pairs = zip([*solver.links, *solver.meetings], blocks, strict=True)
+        return [Crossing(m.terms, m.codes, m.first, block) for m, block in pairs if m.terms[0] != m.terms[1]]
+
+    def inverse(self) -> Inverse:
+        solver, pattern, inverse = self.solver, self.pattern, self._inverse
         halves = np.zeros((solver.parts, *self.whitener.shape))
         structure = pattern.lines, solver.touches, solver.columns
         share(loops.sandwich, solver.parts, *structure, self.scaled, inverse, halves)

@@ -1,0 +1,104 @@
+"""The covariance of the random effects, given the variances and the fixed effects."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Integers
+from shrinkage.engine.cholesky import whiten_levels
+from shrinkage.engine.design import Combinations, Part
+from shrinkage.engine.elimination import Elimination, per_level
+from shrinkage.engine.levels import add_forms
+
+MOST_CELLS = 4_000_000  # of any one temporary array
+
+
+class Conditional:
+    """Variances here are relative to the residual variance."""
+
+    def __init__(self, elimination: Elimination) -> None:
+        self.elimination, self.layout, self.root = elimination, elimination.layout, elimination.root
+        first, own = self.layout.first, elimination.scaled_own
+        # With the remainder's effects v known, the first term's are -pull C v, plus noise of its own.
+        self.pull = elimination.loadings * self.root.deviations[:, first.columns, None, None]
+        self.own_whitener = whiten_levels(
+            np.einsum("biaq,bjaq->bijq", own, own) + np.eye(first.width)[..., None]
+        )
+
+    def variance(self, wanted: Combinations) -> Floats:
+        """Of each combination, (B, rows)."""
+        point = self.elimination.point
+        variance = np.zeros((len(point), len(wanted)))
+        for place, codes, z in wanted.parts:
+            term = self.layout.terms[place]
+            spherical = self.root.block(term).mT @ z * (point.variances[:, term.columns, None] > 0)
+            seen = np.einsum("bijr,bjr->bir", self._blocks[place][..., codes], spherical)
+            variance += np.einsum("bir,bir->br", np.where(codes >= 0, seen, spherical), spherical)
+        for one, other in combinations(sorted(wanted.parts, key=lambda part: part.term), 2):
+            variance += 2 * self._covariance(one, other)
+        return np.maximum(variance, 0)
+
+    def row_variances(self, codes: Sequence[Integers], z: Sequence[Floats]) -> Floats:
+        """Of z'u in each of the design's own rows, at one point. It needs no entry of H^-1 outside H."""
+        roots = [self.root.block(term)[0] for term in self.layout.terms]
+        variance = np.zeros(len(codes[0]))
+
+        def add(a: int, b: int, cells: Integers, blocks: Floats) -> None:
+            turned = np.einsum("lj,hjp->hlp", roots[b], np.einsum("hi,ijp->hjp", roots[a], blocks))
+            add_forms(variance, cells, turned * (1 + (a != b)), z[a], z[b])
+
+        for term, blocks in enumerate(self._blocks):
+            add(term, term, codes[term], blocks[0])
+        if factor := self.elimination.factor:
+            for (a, b), cells, levels, blocks in factor.crossings():
+                add(
+                    a,
+                    b,
+                    cells,
+                    blocks if a else -np.einsum("iap,ajp->ijp", self.pull[0].take(levels, 2), blocks),
+                )
+        return variance
+
+    @cached_property
+    def _blocks(self) -> list[Floats]:
+        """The covariance of each level's spherical effects, (B, k, k, q) for each term."""
+        own = np.einsum("baiq,bajq->bijq", self.own_whitener, self.own_whitener)
+        if not (inverse := self.elimination.inverse):
+            return [own]
+        return [own + per_level(self.pull, per_level(inverse.coupled, self.pull)), *inverse.blocks]
+
+    def _covariance(self, one: Part, other: Part) -> Floats:
+        """Between two parts of each row, by solving for the levels of the second that occur."""
+        term, mine = self.layout.terms[other.term], self.layout.terms[one.term]
+        out = np.zeros((len(self.elimination.point), len(one.codes)))
+        known = np.flatnonzero((one.codes >= 0) & (other.codes >= 0))
+        known = known[np.argsort(other.codes[known], kind="stable")]
+        levels, starts, number = np.unique(other.codes[known], return_index=True, return_inverse=True)
+        starts, size = np.append(starts, len(known)), max(1, MOST_CELLS // (len(out) * self.layout.size))
+        for first in range(0, len(levels), size):
+            some = levels[first : first + size]
+            span = slice(starts[first], starts[first + len(some)])
+            rows, solved = known[span], number[span] - first
+            for column in range(term.width):
+                units = np.zeros((1, len(some), self.layout.size))
+                units[0, np.arange(len(some)), term.effects.start + column * term.levels + some] = 1
+                covariances = mine.unfold(self._covariance_times(units)[..., mine.effects])
+                picked = covariances.swapaxes(1, 2)[:, :, solved, one.codes[rows]]
+                out[:, rows] += np.einsum("bkr,kr->br", picked, one.z[:, rows] * other.z[column, rows])
+        return out
+
+    def _covariance_times(self, vectors: Floats) -> Floats:
+        spherical, first = self.root.transposed_times(vectors), self.layout.first
+        own, rest = first.unfold(spherical[..., first.effects]), spherical[..., self.layout.eliminated :]
+        if factor := self.elimination.factor:
+            rest = factor.solve(rest - factor.gather(per_level(self.pull.swapaxes(1, 2), own)))
+        return self.effects(per_level(self.own_whitener, own), rest)
+
+    def effects(self, own: Floats, rest: Floats) -> Floats:
+        """All effects, from the first term's whitened noise and the remainder's spherical effects."""
+        own = per_level(self.own_whitener.swapaxes(1, 2), own)
+        if factor := self.elimination.factor:
+            own -= per_level(self.pull, factor.spread(rest))
+        return self.root.times(np.concatenate([own.reshape(*own.shape[:2], -1), rest], axis=2))

@@ -1,0 +1,78 @@
+"""Fit a generalised linear mixed model to one response."""
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Integers
+from shrinkage.engine.covariance import Covariances
+from shrinkage.engine.curvature import parameter_covariance
+from shrinkage.engine.design import ConditionedDesign
+from shrinkage.engine.family import Family
+from shrinkage.engine.fitted import Fitted, vanished
+from shrinkage.engine.glm import regress
+from shrinkage.engine.laplace import LaplaceObjective, Working
+from shrinkage.engine.linear import LinearModel, LinearProblem
+from shrinkage.engine.moments import ratio_guess
+from shrinkage.engine.penalty import Penalty
+from shrinkage.engine.quadratic import Optimum
+from shrinkage.engine.search import search
+
+ONE = np.zeros(1, np.intp)
+
+
+class GeneralisedProblem:
+    def __init__(
+        self, design: ConditionedDesign, family: Family, offset: Floats | None, penalty: Penalty
+    ) -> None:
+        self.design, self.family, self.penalty = design, family, penalty
+        self.offset = 0.0 if offset is None else offset
+        self.objective = LaplaceObjective(design, family, self.offset, penalty)
+        with np.errstate(all="ignore"):
+            self.regression = regress(family, design.x, self.offset)
+
+    def search(self) -> Optimum:
+        design, coefficients = self.design, self.regression.coefficients[None]
+        fixed = coefficients[0] @ design.x + self.offset
+        self.objective.working = working = Working(design, fixed, self.family.local(fixed))
+        response, sizes = working.response(fixed)[None], working.reduction.sizes()
+        totals = working.reduction.totals(response, working.reduction.split(response.copy()).between[0])
+        # Far from zero the linear approximation overstates a variance, as exp(u) - 1 does u.
+        ratios = np.log1p(ratio_guess(design.layout, totals, sizes, np.ones(1)))
+
+        def complete(relative: Covariances, responses: Integers) -> Covariances:
+            variances = self.penalty.guess(np.minimum(relative.variances, 10), design.layout.levels)
+            return Covariances(variances, relative.axes).extended(coefficients[responses])
+
+        return search(self.objective, design.layout, ratios, sizes, complete)
+
+    def fitted(self, found: Optimum) -> Fitted:
+        """Without standard errors, which `coefficient_covariance` gives at about the cost of the fit."""
+        design, objective = self.design, self.objective
+        with np.errstate(all="ignore"):
+            mode = objective.mode(found.point)
+        coefficients = objective.coefficients(found.point) @ design.x_basis
+        return Fitted(
+            converged=found.converged,
+            singular=vanished(found.point, objective.frozen, design.layout.entries.size),
+            steps=found.steps,
+            criterion=np.array([mode.value + objective.constant]),
+            residual_variance=np.ones(1),
+            coefficients=coefficients,
+            errors=np.full(coefficients.shape, np.nan),
+            covariance=mode.elimination.point.matrices(),
+            effects=mode.elimination.effects_of(mode.score[None, None])[:, 0],
+        )
+
+    def coefficient_covariance(self, point: Covariances) -> Floats:
+        """From the Hessian over all parameters: the weighted linear model's alone is a few percent off."""
+        with np.errstate(all="ignore"):
+            covariance = parameter_covariance(self.objective, point, self.objective(point, ONE))
+        fixed = slice(self.design.layout.entries.count, None)
+        return self.design.x_basis.T @ covariance[fixed, fixed] @ self.design.x_basis
+
+    def linearised(self, point: Covariances) -> tuple[LinearProblem, Covariances]:
+        """The weighted linear model at the mode, and the same variances as its point."""
+        with np.errstate(all="ignore"):
+            working = self.objective.mode(point).working
+        model = LinearModel(self.design.reweighted(working.root), True, self.penalty.with_unit_residual())
+        response = working.predictor - self.offset + working.local.score / working.local.weight
+        return LinearProblem(model, response[None]), self.objective.relative(point).extended(np.ones((1, 1)))

@@ -1,0 +1,137 @@
+"""The Laplace approximation to the criterion of a generalised model, with its exact gradient.
+
+At the mode v of the spherical effects it is deviance + v'v + log |V|, where V is that of a linear model
+with the family's weights. A point holds the variances and then the fixed coefficients.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.engine.arrays import Floats, Integers
+from shrinkage.engine.conditional import Conditional
+from shrinkage.engine.covariance import Covariances, entries_of
+from shrinkage.engine.curvature import scoring_hessian
+from shrinkage.engine.design import ConditionedDesign
+from shrinkage.engine.elimination import Elimination
+from shrinkage.engine.family import Family, Local
+from shrinkage.engine.penalty import Penalty
+from shrinkage.engine.quadratic import Quadratic
+from shrinkage.engine.reduction import Reduction
+
+MOST_STEPS = 100
+
+
+class Working:
+    """The weighted linear model that matches the likelihood around a linear predictor."""
+
+    def __init__(self, design: ConditionedDesign, predictor: Floats, local: Local) -> None:
+        self.predictor, self.local, self.root = predictor, local, np.sqrt(local.weight)
+        self.reduction = Reduction(
+            design.layout, design.solver, design.codes, [z * self.root for z in design.z]
+        )
+
+    def response(self, fixed: Floats) -> Floats:
+        return self.root * (self.predictor - fixed) + self.local.score / self.root
+
+
+class Mode(NamedTuple):
+    working: Working
+    elimination: Elimination
+    score: Floats  # Z'(y - mean) along the axes, so that the effects are S times it
+    change: Floats  # the last Newton step in each row's predictor, too small to take
+    value: float  # deviance + v'v + log |V|, with that step's fall
+
+
+class LaplaceObjective:
+    tolerance = 1e-8
+
+    def __init__(
+        self, design: ConditionedDesign, family: Family, offset: Floats | float, penalty: Penalty
+    ) -> None:
+        self.design, self.family, self.offset, self.penalty = design, family, offset, penalty
+        self.entries = entries_of(design.layout.blocks, len(design.x))
+        self.frozen, self.reach = penalty.frozen(self.entries.size), penalty.reach(self.entries.size)
+        self.cost = 1e6 + 3 * design.effort.cost + 100 * design.rows
+        self.constant = family.constant()
+        self.working: Working | None = None  # each search for a mode starts where the last one ended
+
+    def relative(self, point: Covariances) -> Covariances:
+        return point.leading(self.design.layout.entries.size)
+
+    def coefficients(self, point: Covariances) -> Floats:
+        return point.variances[:, self.design.layout.entries.size :]
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"working": None}
+
+    def __call__(self, point: Covariances, responses: Integers) -> Quadratic:
+        quadratic = Quadratic.join([self._quadratic(point[i : i + 1]) for i in range(len(point))])
+        self.penalty.add_to(quadratic, point, self.entries)
+        return quadratic
+
+    def mode(self, point: Covariances) -> Mode:
+        """Penalised iteratively reweighted least squares, until a step is negligible beside the first."""
+        design, family, relative = self.design, self.family, self.relative(point)
+        fixed = self.coefficients(point)[0] @ design.x + self.offset
+        variances = relative.variances[0].repeat(design.layout.levels)
+        working = self.working or Working(design, fixed, family.local(fixed))
+        score, value, enough = np.zeros(design.layout.size), np.inf, 0.0
+        for steps in range(MOST_STEPS):
+            elimination = Elimination(working.reduction.blocks, relative)
+            target = elimination.project(working.reduction.split(working.response(fixed)[None]))[1]
+            change = fixed + design.times_z(elimination.effects_of(target)[0])[0] - working.predictor
+            towards, fall = target[0, 0] - score, working.local.weight @ change**2
+            if steps:
+                fall += variances @ towards**2
+                if not fall > enough:
+                    break
+            else:
+                enough = min(1e-4 * fall, 1e-4) + 1e-17 * working.local.weight.sum()
+            for share in 0.5 ** np.arange(40):
+                predictor, moved = working.predictor + share * change, score + share * towards
+                local = family.local(predictor)
+                if not steps or local.deviance + variances @ moved**2 <= value + 1e-9 * abs(value):
+                    break
+            value = local.deviance + variances @ moved**2
+            # The first step comes from other parameters' mode, so only no effects at all can check it.
+            if (
+                not steps
+                and not np.abs(change).max() < 2
+                and not value < (plain := family.local(fixed)).deviance
+            ):
+                predictor, moved, local, value = fixed, score, plain, plain.deviance
+            score, working = moved, Working(design, predictor, local)
+        else:
+            fall = np.nan
+        self.working = working if np.isfinite(fall) else None
+        return Mode(working, elimination, target[0, 0], change, value - fall + elimination.log_det_v[0])
+
+    def _quadratic(self, point: Covariances) -> Quadratic:
+        design, entries, p = self.design, self.design.layout.entries, len(self.design.x)
+        working, elimination, score, change, value = self.mode(point)
+        local = working.local
+        # log |V| depends on each row's predictor through its weight, and so on where the mode moves.
+        tilt = local.skew * Conditional(elimination).row_variances(design.codes, design.z)
+        columns = np.concatenate([design.x, tilt[None]]) * working.root
+        (form,), (scores,) = elimination.project(working.reduction.split(columns))
+        directions = elimination.directions(score[None])
+        signal, against = directions @ score, directions[0] @ scores.T
+        trace = elimination.traces()
+        slope = form[:p, p] - 2 * design.x @ (local.score - local.weight * change)
+        gradient = np.concatenate([(trace - signal)[0] + against[:, p], slope])
+
+        hessian = np.empty((self.entries.count, self.entries.count))
+        own, rest = slice(entries.count), slice(entries.count, None)
+        information = form[:p, :p] + np.diag(1e-12 * form.diagonal()[:p] + 1e-300)
+        shared = against[:, :p] @ np.linalg.solve(information, against[:, :p].T)
+        average = elimination.inner_products(directions) - shared
+        hessian[own, own] = scoring_hessian(
+            entries, elimination.point.variances, trace, signal, average, design.rows
+        )[0]
+        hessian[own, own] += 2 * shared
+        hessian[own, rest], hessian[rest, own] = 2 * against[:, :p], 2 * against[:, :p].T
+        hessian[rest, rest] = 2 * information
+        value += float((local.weight * tilt) @ change) + self.constant
+        noise = local.weight @ change**2 + 1e-14 * local.weight.sum() + 1e-14 * abs(value)
+        return Quadratic(np.array([value]), gradient[None], hessian[None], np.array([noise]))

@@ -1,0 +1,36 @@
+"""Tests of linear combinations of the fixed coefficients."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from shrinkage.engine.arrays import Floats
+from shrinkage.uncertainty import tail_area
+
+if TYPE_CHECKING:
+    from shrinkage.mixed.fit import MixedFit
+
+NORMAL_DF = 1e12  # some SciPy versions have no t distribution with infinite df
+
+
+def t_tests(fit: "MixedFit", contrasts: Floats, labels: pd.Index, level: float) -> pd.DataFrame:
+    """A test and an interval for each row of `contrasts`, which is over all fixed columns, aliased or not."""
+    estimate = contrasts @ fit._estimates.coefficients[0]
+    se = np.sqrt(np.einsum("rp,rp->r", contrasts @ fit._covariance, contrasts))
+    df = fit._degrees_of_freedom(contrasts) if len(contrasts) else se
+    statistic, finite = estimate / se, np.minimum(df, NORMAL_DF)
+    half = -stdtrit(finite, tail_area(level)) * se
+    values = (
+        estimate,
+        se,
+        df,
+        statistic,
+        2 * stdtr(finite, -np.abs(statistic)),
+        estimate - half,
+        estimate + half,
+    )
+    return pd.DataFrame(
+        np.column_stack(values), labels, ["estimate", "se", "df", "statistic", "p_value", "lower", "upper"]
+    )
