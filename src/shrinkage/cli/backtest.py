@@ -1,0 +1,106 @@
+"""`shrinkage backtest`: how well a model would have forecast past games."""
+
+import re
+from dataclasses import replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shrinkage.cli.games import FILES, Aliases, ColumnNames, DayFirst, DrawThreshold, ModelOption, load_games
+from shrinkage.cli.inputs import Where
+from shrinkage.cli.output import FormatOption, Output, OutputOption
+from shrinkage.errors import ShrinkageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkage.display.summary import Summary
+    from shrinkage.league import Backtest
+
+
+class Show(StrEnum):
+    summary = "summary"
+    scores = "scores"
+    games = "games"
+    confusion = "confusion"
+    thresholds = "thresholds"
+    pools = "pools"
+    goals = "goals"
+    margins = "margins"
+
+
+def backtest(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=FILES)],
+    model: ModelOption = None,
+    seasons: Annotated[
+        str | None, typer.Option(metavar="YEARS", help="Starting years to score: 2018-2024, or 2016,2018.")
+    ] = None,
+    protocol: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="weekly predicts each week from earlier ones; first-7 predicts a season from each team's "
+            "first seven home games.",
+        ),
+    ] = "weekly",
+    show: Annotated[Show, typer.Option(metavar="VIEW", help=f"One of {', '.join(Show)}.")] = Show.summary,
+    draw_threshold: DrawThreshold = 0.25,
+    alias: Aliases = None,
+    column: ColumnNames = None,
+    day_first: DayFirst = None,
+    where: Where = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Score a league model on past games, beside baselines and the market.
+
+    \b
+    Example:
+      shrinkage backtest example --protocol first-7 --show scores
+    """
+    from shrinkage import league
+
+    out, years = Output.chosen(format, output, inputs=files), None if seasons is None else _years(seasons)
+    games = load_games(files, where, alias, column, day_first)
+    if show in (Show.goals, Show.margins):
+        chosen = games if years is None else games[games["season"].isin(years)]
+        check = (league.poisson_check if show is Show.goals else league.skellam_check)(chosen)
+        return out.show(replace(check.summary(), notes=games.attrs.get("notes", [])), check.table)
+    test = league.backtest(games, model, years, protocol, draw_threshold=draw_threshold)
+    if show is Show.summary:
+        tables = {name: getattr(test, name) for name in ("scores", "comparison", "rankings", "confusion")}
+        record = {"model": test.name, "protocol": test.protocol, **tables, "notes": test.notes}
+        out.show(test.summary(), test.scores, record)
+    else:
+        out.show(*_view(test, show))
+
+
+def _view(test: "Backtest", show: Show) -> tuple["Summary", "pd.DataFrame"]:
+    from shrinkage.display.summary import Summary
+
+    if show is Show.pools:
+        pools = test.pools()
+        summary = pools.summary()
+        facts, notes = [*test.facts, *summary.facts], [*summary.notes, *test.notes]
+        return replace(summary, facts=facts, notes=notes), pools.table
+    facts = test.facts
+    if show is Show.thresholds:
+        table, best = test.thresholds(), test.best_threshold()
+        shown = table[(table.index * 100).round() % 5 == 0].combine_first(table.loc[[best]])
+        facts.append(f"A threshold of {best:g} best matches the {test.confusion.loc['draw'].sum():,} draws")
+    else:
+        table = shown = getattr(test, show)
+    return Summary(f"Backtest: {show}", facts, {"": shown}, test.notes), table
+
+
+def _years(text: str) -> list[int]:
+    years: list[int] = []
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*(\d{4})\s*(?:(?:-|:|\.\.)\s*(\d{4})\s*)?", part)
+        if not span or int(span[2] or span[1]) < int(span[1]):
+            raise ShrinkageError(
+                f"--seasons takes starting years, as in 2018-2024 or 2016,2018, not {text!r}."
+            )
+        years += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return years

@@ -1,0 +1,17 @@
+"""Team ratings, forecasts and backtests from a league's results."""
+
+from shrinkage.league.backtesting import Backtest, backtest
+from shrinkage.league.fitting import LeagueFit, fit
+from shrinkage.league.goals import poisson_check, skellam_check, skellam_table
+from shrinkage.league.reading import read
+
+__all__ = [
+    "Backtest",
+    "LeagueFit",
+    "backtest",
+    "fit",
+    "poisson_check",
+    "read",
+    "skellam_check",
+    "skellam_table",
+]

@@ -1,0 +1,80 @@
+"""Bao and Booth's models of a game's goal difference: mu + h_i - a_j + e (14), and mu + h_i + e (4)."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.engine.threads import one_thread
+from shrinkage.errors import ShrinkageError
+from shrinkage.league.outcomes import margins
+from shrinkage.league.priors import TYPICAL, SeasonPrior, season_prior
+from shrinkage.league.protocol import Cutoff
+from shrinkage.league.team_effects import TeamEffects
+from shrinkage.mixed import lmer
+
+# With fewer games than this for each team seen, a season cannot tell its own variances apart.
+OPENING_GAMES = 3
+
+
+@dataclass(frozen=True)
+class HomeAway:
+    name: str
+    factors: tuple[str, ...]
+    uses_priors: bool
+
+    def can_fit(self, games: pd.DataFrame, cutoff: Cutoff) -> bool:
+        return not self.uses_priors or _Results(games, self.factors).prior(cutoff) is not TYPICAL
+
+    def walk(self, games: pd.DataFrame, cutoffs: Iterable[Cutoff]) -> Iterator[TeamEffects]:
+        results = _Results(games, self.factors)
+        return (self._fit(results, cutoff) for cutoff in cutoffs)
+
+    def _fit(self, results: "_Results", cutoff: Cutoff) -> TeamEffects:
+        rows = np.flatnonzero(cutoff.known & (results.season == cutoff.season))
+        data = {side: cutoff.teams.get_indexer(results.teams(side, rows)) for side in ("home", "away")}
+        data["margin"] = results.margin[rows]
+        terms = " + ".join(f"(1 | {name})" for name in self.factors)
+        seen = len(np.union1d(data["home"], data["away"]))
+        if seen and len(rows) >= OPENING_GAMES * seen and np.ptp(data["margin"]):
+            prior = results.prior(cutoff) if self.uses_priors else None
+            # Results that the teams' effects fit exactly leave no variance, and are treated as too few.
+            with suppress(ShrinkageError):
+                mixed = lmer(f"margin ~ {terms}", data, priors=self._variances(prior))
+                return TeamEffects(cutoff.teams, data, self.factors, mixed, prior, opening=False)
+
+        prior, beyond = results.prior(cutoff), None
+        if all(len(np.unique(data[name])) > 1 for name in self.factors):
+            with suppress(ShrinkageError), np.errstate(divide="ignore", invalid="ignore"):
+                excess = data | {"margin": data["margin"] - prior.home_advantage}
+                beyond = lmer(f"margin ~ 0 + {terms}", excess, priors=self._variances(prior))
+        return TeamEffects(cutoff.teams, data, self.factors, beyond, prior, opening=True)
+
+    def _variances(self, prior: SeasonPrior | None) -> dict | None:
+        return None if prior is None else {key: prior.variances[key] for key in (*self.factors, "residual")}
+
+
+class _Results:
+    """The games as arrays, with each season's prior worked out once."""
+
+    def __init__(self, games: pd.DataFrame, factors: tuple[str, ...]) -> None:
+        self.season, self.margin, self.factors = games["season"].to_numpy(), margins(games), factors
+        self._sides = {side: games[side].array for side in ("home", "away")}
+        self._priors: dict[bytes, SeasonPrior | None] = {}
+
+    def teams(self, side: str, rows: np.ndarray) -> pd.Index:
+        return pd.Index(self._sides[side].take(rows))
+
+    @one_thread()
+    def prior(self, cutoff: Cutoff) -> SeasonPrior:
+        """From the latest earlier season with enough results."""
+        for season in np.unique(self.season[self.season < cutoff.season])[::-1]:
+            rows = np.flatnonzero(cutoff.known & (self.season == season))
+            if (key := rows.tobytes()) not in self._priors:
+                codes = {name: self.teams(name, rows).factorize()[0] for name in self.factors}
+                self._priors[key] = season_prior(int(season), self.margin[rows], codes)
+            if prior := self._priors[key]:
+                return prior
+        return TYPICAL

@@ -1,0 +1,34 @@
+"""Home wins, draws and away wins, and the rule that picks one."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.errors import ShrinkageError
+from shrinkage.league.protocol import Forecast
+from shrinkage.uncertainty import Floats, Positions
+
+OUTCOMES = np.array(["home", "draw", "away"])
+HOME, DRAW, AWAY = range(3)
+DRAW_THRESHOLD = 0.25
+
+
+def margins(games: pd.DataFrame) -> Floats:
+    """Home goals minus away goals, NaN for a game not yet played."""
+    return games["home_goals"].to_numpy(float) - games["away_goals"].to_numpy(float)
+
+
+def outcome(margin: Floats, threshold: float = 0.0) -> Positions:
+    """Positions in OUTCOMES. A margin within the threshold of zero is a draw."""
+    return np.where(margin > threshold, HOME, np.where(margin < -threshold, AWAY, DRAW))
+
+
+def check_threshold(threshold: Any) -> None:
+    if not (isinstance(threshold, Real) and float(threshold) >= 0):
+        raise ShrinkageError(f"The draw threshold must be zero or more goals, as in 0.25, not {threshold!r}.")
+
+
+def with_forecast(games: pd.DataFrame, forecast: Forecast, threshold: float) -> pd.DataFrame:
+    return games.assign(**forecast._asdict(), pick=OUTCOMES[outcome(forecast.goal_difference, threshold)])

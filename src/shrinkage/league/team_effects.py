@@ -1,0 +1,163 @@
+"""Forecasts, ratings and simulated games from one season's fitted home and away effects."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from shrinkage.columns import Columns
+from shrinkage.distributions import Normal
+from shrinkage.errors import counted
+from shrinkage.estimates import Estimates
+from shrinkage.league.priors import SeasonPrior
+from shrinkage.league.protocol import Forecast
+from shrinkage.mixed import MixedFit
+from shrinkage.mixed.ranef import effect_sums
+from shrinkage.uncertainty import Floats, Positions, Uncertainty
+
+SIDES = ("home", "away")
+MOST_CELLS = 500_000
+
+
+class TeamEffects:
+    """A team's `home` and `away` effects are in goals, and both are high for a strong team.
+
+    In the `opening` games the home advantage is the prior's, and `mixed` fits what is left over. Before
+    there is anything to fit, `mixed` is None.
+    """
+
+    def __init__(
+        self,
+        teams: pd.Index,
+        games: Mapping[str, np.ndarray],
+        factors: tuple[str, ...],
+        mixed: MixedFit | None,
+        prior: SeasonPrior | None,
+        opening: bool,
+    ) -> None:
+        self.teams, self.mixed, self.prior, self.opening = teams, mixed, prior, opening
+        self._games, self._factors = games, factors
+        self._given = prior.home_advantage if prior and opening else 0.0
+        self.variances = {name: self._variance(name) for name in (*factors, "residual")}
+        self._shares = self._uncertain_shares()
+        shares = self._shares.estimate.reshape(2, -1)
+        self.home_advantage = self._given + float(shares[:, -1].sum())
+        self._home, self._away = shares[0] - shares[0, -1], shares[1, -1] - shares[1]
+        self.home, self.away = self._home[:-1], self._away[:-1]
+        self.strengths = self.home + self.away
+
+    def _variance(self, name: str) -> float:
+        if self.mixed is not None:
+            return self.mixed.sigma**2 if name == "residual" else float(self.mixed.covariance(name).iat[0, 0])
+        assert self.prior is not None
+        return self.prior.variances[name].scale / self.prior.variances[name].shape
+
+    def _uncertain_shares(self) -> Uncertainty:
+        """What each team adds to the goal difference as the host, then as the visitor.
+
+        Each share has half of the intercept, and each list ends with a team from outside the season.
+        """
+        size = len(self.teams) + 1
+        signs: dict[str, Any] = {name: np.repeat(np.array(SIDES) == name, size) for name in self._factors}
+        if self.mixed is None:
+            return _Independent(np.repeat([self.variances.get(side, 0.0) for side in SIDES], size))
+        labels = pd.Index(np.tile(np.arange(size), 2))
+        return effect_sums(self.mixed, labels, signs, None if self.opening else np.array([0.5]))
+
+    @property
+    def facts(self) -> list[str]:
+        learnt = f"; priors from {self.prior.season}" if self.prior and self.prior.season is not None else ""
+        return [f"Home advantage {self.home_advantage:.2f} goals{learnt}"]
+
+    @property
+    def notes(self) -> list[str]:
+        if not (self.opening and self.prior):
+            return [
+                f"The teams' {name} results differ no more than chance would make them, so every {name} "
+                "effect is zero."
+                for name in self._factors
+                if not self.variances[name]
+            ]
+        source = "typical football leagues" if self.prior.season is None else f"season {self.prior.season}"
+        return [
+            f"With {counted(len(self._games['margin']), 'result')} this season, the home advantage and "
+            f"the spread of the teams rest on {source}."
+        ]
+
+    def _counts(self, side: str) -> Positions:
+        return np.bincount(self._games[side], minlength=len(self.teams) + 1)
+
+    def _error_variance(self, side: str) -> Floats:
+        """Of each team's effect, taking its opponents' as known."""
+        variance = self.variances.get(side, 0.0)
+        return variance / (1 + self._counts(side) * variance / self.variances["residual"])
+
+    def forecast(self, home: Positions, away: Positions) -> Forecast:
+        """The goal difference is normal, and a draw if it rounds to zero."""
+        mean = self.home_advantage + self._home[home] - self._away[away]
+        unsure = self._error_variance("home")[home] + self._error_variance("away")[away]
+        sd = np.sqrt(self.variances["residual"] + unsure)
+        gap = np.abs(mean)  # The lower tail keeps a draw's small probability from rounding to zero.
+        draw = ndtr((0.5 - gap) / sd) - ndtr((-0.5 - gap) / sd)
+        return Forecast(mean, ndtr((mean - 0.5) / sd), draw, ndtr((-0.5 - mean) / sd))
+
+    def simulate(
+        self, home: Positions, away: Positions, count: int, rng: np.random.Generator
+    ) -> Iterator[Floats]:
+        shares = np.concatenate(list(self._shares.draws(count, rng)))
+        step, sigma = max(1, MOST_CELLS // len(home)), np.sqrt(self.variances["residual"])
+        for start in range(0, len(shares), step):
+            hosts, visitors = np.hsplit(shares[start : start + step], 2)
+            yield np.rint(rng.normal(self._given + hosts[:, home] + visitors[:, away], sigma))
+
+    def ratings(self, level: float) -> Estimates:
+        variance = sum(self.variances[name] for name in self._factors)
+        uncertainty: Uncertainty = _Independent(np.full(len(self.teams), variance))
+        if self.mixed is not None:
+            signs = dict(zip(self._factors, (1.0, -1.0), strict=False))
+            uncertainty = effect_sums(self.mixed, pd.RangeIndex(len(self.teams)), signs)
+        effects = {name: getattr(self, name) for name in self._factors if len(self._factors) > 1}
+        played = sum(self._counts(side)[:-1] for side in self._factors)
+        return Estimates(
+            self.teams,
+            uncertainty,
+            prior=Normal(0.0, float(np.sqrt(variance))),
+            title=f"Team ratings: {' plus '.join(self._factors)} effect, in goals",
+            predictor=partial(_lookup, pd.Series(self.strengths, self.teams)),
+            columns={"raw": self._raw(), "n": played, "prior_mean": 0.0, **effects},
+            level=level,
+            notes=self.notes,
+        )
+
+    def _raw(self) -> Floats:
+        """Mean goal differences beyond the home advantage, whoever the opponents were."""
+        excess, raw = self._games["margin"] - self.home_advantage, np.zeros(len(self.teams))
+        for side, sign in zip(self._factors, (1, -1), strict=False):
+            counts = self._counts(side)[:-1]
+            totals = np.bincount(self._games[side], excess, len(raw))
+            raw += sign * totals / np.where(counts, counts, np.nan)
+        return raw
+
+
+class _Independent(Uncertainty):
+    """Effects of which only the prior is known."""
+
+    def __init__(self, variances: Floats) -> None:
+        super().__init__(np.zeros(len(variances)))
+        self.variances = variances
+
+    def mean_squared_error(self) -> Floats:
+        return self.variances
+
+    def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
+        se = self.se if units is None else self.se[units]
+        yield se * rng.standard_normal((count, len(se)))
+
+
+def _lookup(strengths: pd.Series, new_data: Any) -> pd.Series:
+    columns = Columns(new_data)
+    found = strengths.reindex(columns["team"].to_numpy(), fill_value=0.0)
+    return pd.Series(found.to_numpy(), columns.index, name="estimate")
