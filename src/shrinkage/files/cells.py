@@ -99,7 +99,8 @@ class Cells:
         readings = [spelling.possible_marks(spelling.without_missing(sample)) for sample in samples]
         return {marks[0] for marks in readings if len(marks) == 1}
 
-    def _only(self, keep: np.ndarray) -> "Cells":
+    def only(self, keep: np.ndarray) -> "Cells":
+        """The rows that a mask picks."""
         if keep.all():
             return self
         return replace(self, columns=[column.filter(keep) for column in self.columns], index=self.index[keep])
@@ -113,7 +114,7 @@ class Cells:
                 repeated &= _mask(pc.equal(column, name)) if column.type == pa.string() else False
         if (repeated := repeated & filled).any():
             log.info("Left out %s of the header in %s.", counted(int(repeated.sum()), "repeat"), self.source)
-        return self._only(filled & ~repeated)
+        return self.only(filled & ~repeated)
 
     def _without_totals(self) -> "Cells":
         """A last row that says 'Total' is left out only if it adds up, since a unit may have that name."""
@@ -125,7 +126,7 @@ class Cells:
                 values = spelling.to_floats(column, mark)
                 if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0):
                     log.info("Left out row %d of %s, which holds totals.", self.index[-1], self.source)
-                    return self._only(self.index < self.index[-1])
+                    return self.only(self.index < self.index[-1])
         return self
 
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 SEARCHED_ROWS = 200
 
@@ -15,7 +16,12 @@ def folded(name: str) -> str:
 
 def matches(row: Row, names: Collection[str]) -> int:
     """How many of the names the row holds."""
-    return len(set(map(folded, names)).intersection(map(folded, row))) if names else 0
+    return len(_folded_set(tuple(names)).intersection(map(folded, row))) if names else 0
+
+
+@lru_cache(maxsize=1)  # Every row of a search is tried against the same names.
+def _folded_set(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(folded, names))
 
 
 def best_match(rows: Sequence[Row], names: Collection[str]) -> int:

@@ -1,0 +1,164 @@
+"""Dates as people and sites write them. Day and month are never guessed."""
+
+import calendar
+import re
+from contextlib import suppress
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+
+from shrinkage.files import Cells, spelling
+from shrinkage.league.reading.text import Distinct
+
+YEARS = range(1800, 2200)
+CENTURY_PIVOT = 50
+# Fewer dates than this are too often in order by chance.
+DECISIVE_DATES = 4
+
+_MONTHS = "january february march april may june july august september october november december"
+MONTHS = {name[:end]: at for at, name in enumerate(_MONTHS.split(), 1) for end in (3, 4, None)}
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
+WEEKDAYS = {name[:end]: at for at, name in enumerate(_DAYS.split()) for end in (2, 3, 4, 5, None)}
+NO_DATE = {*spelling.MISSING, "nat", "tba", "tbc", "tbd", "postponed", "ppd", "p", "p-p", "unknown"}
+
+# The zone goes with the time: a game belongs to the day that was written.
+TIME = re.compile(
+    r"(?:t|(?<!\d))(?:\d\d?[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?<= )\d\d?(?:\.\d\d)?(?= ?[ap]m))"
+    r"(?: ?[ap]\.?m\.?)?(?: ?(?:z|utc|gmt)? ?[-+]\d\d?(?::?\d\d)?\b)?"
+)
+REMARK = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+ORDERS = {"day": (2, 1, 0), "month": (2, 0, 1), "year": (0, 1, 2)}
+
+Numbers = tuple[str, ...]
+
+
+def read_dates(cells: Cells, at: int, dayfirst: bool | None) -> np.ndarray:
+    """A column as days, NaT where a cell is empty or says that the date is not fixed."""
+    column = Distinct(cells, at)
+    with suppress(pa.ArrowInvalid):
+        days = pa.array(column.values, pa.string()).cast(pa.date32()).to_numpy(zero_copy_only=False)
+        if np.isin(days.astype("datetime64[Y]").astype(int) + 1970, YEARS).all():
+            return column.spread(days, "NaT")
+    parsed = [_parse(text) for text in column.values]
+    numeric = {
+        text: cell for text, cell in zip(column.values, parsed, strict=True) if isinstance(cell, tuple)
+    }
+    readings = {order: {text: _ordered(cell, order) for text, cell in numeric.items()} for order in ORDERS}
+    column.refuse(
+        [
+            text.casefold() not in NO_DATE
+            and not (isinstance(cell, date) or readings["day"].get(text) or readings["month"].get(text))
+            for text, cell in zip(column.values, parsed, strict=True)
+        ],
+        "which is not a date with a day, month and year. Write it as 2024-08-17.",
+    )
+    if numeric:
+        _refuse_half_converted(column, parsed)
+        reading = readings[_order(column, readings, dayfirst)]
+        parsed = [reading.get(text, cell) for text, cell in zip(column.values, parsed, strict=True)]
+    return column.spread(np.array(parsed, "datetime64[D]"), "NaT")
+
+
+def _parse(text: str) -> date | Numbers | None:
+    """A date; or three numbers whose order the column must settle; or None."""
+    if re.fullmatch(r"[0-9]{4,13}([.,][0-9]+)?", text):
+        return _from_number(int(re.split("[.,]", text)[0]))
+    text = TIME.sub(" ", REMARK.sub(" ", text[:100].casefold()))
+    numbers = re.findall("[0-9]+", text)
+    months = [MONTHS[word] for word in re.findall("[a-z]+", text) if word in MONTHS]
+    if len(months) == 1 and len(numbers) == 2:
+        day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
+        return _date(year, months[0], day)
+    if months or len(numbers) != 3:
+        return None
+    return _date(*numbers) if len(numbers[0]) == 4 else tuple(numbers)
+
+
+def _from_number(number: int) -> date | None:
+    """A spreadsheet's serial day, 20240817, or Unix time in seconds or milliseconds."""
+    if 10_000 <= number < 80_000:
+        return date(1899, 12, 30) + timedelta(number)
+    if 10**7 <= number < 10**8:
+        return _date(str(number // 10_000), number // 100 % 100, number % 100)
+    seconds = number // 1000 if number >= 10**11 else number
+    return date(1970, 1, 1) + timedelta(seconds=seconds) if 10**8 <= seconds < 5 * 10**9 else None
+
+
+def _date(year: str, month: str | int, day: str | int) -> date | None:
+    full = int(year) + (0 if len(year) != 2 else 2000 if int(year) < CENTURY_PIVOT else 1900)
+    valid = full in YEARS and 1 <= int(month) <= 12
+    valid = valid and 1 <= int(day) <= calendar.monthrange(full, int(month))[1]
+    return date(full, int(month), int(day)) if valid else None
+
+
+def _ordered(numbers: Numbers, order: str) -> date | None:
+    return _date(*(numbers[at] for at in ORDERS[order]))
+
+
+def _order(column: Distinct, readings: dict[str, dict[str, date | None]], dayfirst: bool | None) -> str:
+    """Which of day, month and year comes first."""
+    if dayfirst is not None:
+        order = "day" if dayfirst else "month"
+        column.refuse(
+            [readings[order].get(text, True) is None for text in column.values],
+            f"which is no date with the {order} first. Correct it, or leave dayfirst out.",
+        )
+        return order
+    possible = {order: reading for order, reading in readings.items() if all(reading.values())}
+    if not possible.keys() - {"year"}:
+        usual = max(["day", "month"], key=lambda order: sum(map(bool, readings[order].values())))
+        column.refuse(
+            [readings[usual].get(text, True) is None for text in column.values],
+            f"but other dates put the {usual} first. Write them all one way.",
+        )
+    if "year" in possible and _is_year_first(possible):
+        return "year"
+    possible.pop("year", None)
+    if len(possible) == 1 or possible["day"] == possible["month"]:
+        return next(iter(possible))
+    for test in (_fits_weekdays, _is_in_order):
+        if len(passing := [order for order, reading in possible.items() if test(column, reading)]) == 1:
+            return passing[0]
+    text = next(text for text, day in possible["day"].items() if day != possible["month"][text])
+    raise column.error(
+        [other == text for other in column.values],
+        f"which could be {possible['day'][text]:%d %B} or {possible['month'][text]:%d %B}. "
+        "Give dayfirst=True if the day comes first, or dayfirst=False if the month does.",
+    )
+
+
+def _is_year_first(possible: dict[str, dict[str, date | None]]) -> bool:
+    """Read the wrong way round, 24-08-17 and its neighbours scatter over decades, a day or two in each."""
+    years = {order: len({day.year for day in days.values() if day}) for order, days in possible.items()}
+    ours = years.pop("year")
+    return min(years.values()) >= max(3 * ours, DECISIVE_DATES)
+
+
+def _fits_weekdays(column: Distinct, reading: dict[str, date | None]) -> bool:
+    return all(
+        day and day.weekday() == WEEKDAYS[word]
+        for text, day in reading.items()
+        for word in re.findall("[a-z]+", text.casefold())
+        if word in WEEKDAYS
+    )
+
+
+def _is_in_order(column: Distinct, reading: dict[str, date | None]) -> bool:
+    days = column.spread(np.array([reading.get(text) for text in column.values], "datetime64[D]"), "NaT")
+    steps = np.diff(days[~np.isnat(days)]).astype(int)
+    steps = steps[steps != 0]
+    return len(steps) + 1 >= DECISIVE_DATES and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _refuse_half_converted(column: Distinct, parsed: list[date | Numbers | None]) -> None:
+    """A spreadsheet set to the other order converts, wrongly, just the dates whose day is 12 or less."""
+    converted = {cell for cell in parsed if isinstance(cell, date)}
+    if len(converted) < DECISIVE_DATES or any(day.day > 12 for day in converted):
+        return
+    if all(max(map(int, cell[:2])) > 12 for cell in parsed if isinstance(cell, tuple)):
+        raise column.error(
+            [isinstance(cell, date) for cell in parsed],
+            "where a spreadsheet seems to have swapped day and month, leaving the other dates as text. "
+            "Use the original file.",
+        )

@@ -1,0 +1,140 @@
+"""Which of a source's columns holds what."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from shrinkage.errors import ShrinkageError, listing, unknown
+from shrinkage.files import Cells
+from shrinkage.files.header import folded
+from shrinkage.league.reading.schema import CORE, EXTRAS, GOALS, ODDS
+
+# Each in order of preference, after our own name. Case, spaces and punctuation do not count.
+_SIDED = {
+    "{side}": "{side} team, {side} team name, team {side}, team {n}, {side} name, {side} club, {side} side",
+    "{side}_goals": "ft{s}g, {s}g, {side} score, {side} goal, {side} team goals, {side} team score, "
+    "{side} team goal, {side} team goal count, full time {side} goals, full time {side} team goals, "
+    "goals {side}, score {side}, score {n}, goals {n}, {s} goal, {s} goals, {side} points, {side} pts",
+    "{side}_shots": "{s}s, {side} team shots, shots {side}",
+    "{side}_shots_on_target": "{s}st, {side} team shots on target, {side} sot, {side} target",
+    "{side}_xg": "xg {side}, xg {n}, {s}xg, {side} team xg, {side} expected goals",
+    "odds_{side}": "{side} odds, odd {side}, odds {s}, {side} win odds",
+}
+_PLAIN = {
+    "season": "season start year, season end year, season name, saison, temporada, stagione",
+    "date": "match date, game date, date time, date utc, utc date, date gmt, kick off, kickoff time, datum, "
+    "fecha, data, timestamp",
+    "score": "ft, ft score, full time, final score, result, scoreline, ergebnis, resultado",
+    "odds_draw": "draw odds, odd draw, odds d, odds x",
+    "division": "div, league, competition, comp, tier, league name",
+    "status": "match status",
+}
+HEADINGS = {name: [name, *others.split(", ")] for name, others in _PLAIN.items()} | {
+    name.format(side=side): f"{name}, {others}".format(side=side, s=side[0], n=n).split(", ")
+    for name, others in _SIDED.items()
+    for n, side in enumerate(["home", "away"], 1)
+}
+HEADINGS["away"] += ["visitor", "visitors", "visiting team"]
+HEADINGS["away_goals"] += ["vgoal", "visitor goals", "visitor score"]
+NAMEABLE = [*CORE, "score", *EXTRAS]
+
+# football-data.co.uk's prefixes: Pinnacle, the market's average, the exchange, single books, best prices.
+_BOOKS = "ps p avg bbav bfe b365 wh bw vc bv iw lb gb sb sj bs so sy bf bfd 1xb bmgm cl max bbmx"
+BOOKS = [[f"{book}{when}{outcome}" for outcome in "hda"] for when in ("c", "") for book in _BOOKS.split()]
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", folded(heading))
+
+
+_KEYS = {name: list(map(_key, headings)) for name, headings in HEADINGS.items()}
+_XG = ("xg", "xg1")  # FBref has xG twice, and pandas calls the second xG.1.
+_KNOWN = {key for keys in [*_KEYS.values(), *BOOKS, _XG] for key in keys}
+# What shows a row to be the header.
+LANDMARKS = tuple(
+    re.sub("[ _]", joint, heading)
+    for name in [*CORE, "score"]
+    for heading in HEADINGS[name]
+    for joint in ("", " ", "_")
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column positions: `at` by our names, and `books` for each trio of odds, the best first."""
+
+    at: dict[str, int]
+    books: list[list[int]]
+
+
+def checked_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(columns, Mapping | None):
+        raise ShrinkageError("columns must map our names to the file's, as in {'home': 'Hosts'}.")
+    for name in columns or {}:
+        if name not in NAMEABLE:
+            raise unknown("column of games called", name, NAMEABLE)
+    return {name: str(heading).strip() for name, heading in (columns or {}).items()}
+
+
+def is_wanted(heading: str, columns: Mapping[str, str]) -> bool:
+    return _key(heading) in _KNOWN or folded(heading) in map(folded, columns.values())
+
+
+def find_layout(cells: Cells, columns: Mapping[str, str]) -> Layout:
+    """The columns that the user named, where this source has them, and the rest by their headings."""
+    named = {name: cells.position(heading) for name, heading in columns.items() if cells.find(heading)}
+    keys = ["" if at in named.values() else _key(heading) for at, heading in enumerate(cells.header)]
+    found = {}
+    for name, wanted in _KEYS.items():
+        if name not in named and (key := next((key for key in wanted if key in keys), None)):
+            found[name] = _only_column(cells, keys, key)
+    at = found | named
+    _require(cells, at, ["home", "away"])
+    if sum(key in _XG for key in keys) == 2 and "xg" in keys:
+        pair = [position for position, key in enumerate(keys) if key in _XG]
+        at |= dict(zip(sorted(["home_xg", "away_xg"], reverse=at["home"] < at["away"]), pair, strict=True))
+        at |= named
+    _choose_score(cells, at, named)
+    books = [[keys.index(key) for key in book] for book in BOOKS if set(book).issubset(keys)]
+    if all(name in at for name in ODDS):
+        books.insert(0, [at[name] for name in ODDS])
+    elif any(name in named for name in ODDS):
+        _require(cells, at, ODDS)
+    return Layout(at, books)
+
+
+def _only_column(cells: Cells, keys: list[str], key: str) -> int:
+    first, *others = [at for at, other in enumerate(keys) if other == key]
+    if not all(cells.columns[at].equals(cells.columns[first]) for at in others):
+        raise ShrinkageError(f"Several columns are named {cells.header[first]!r}. Rename all but one.")
+    return first
+
+
+def _choose_score(cells: Cells, at: dict[str, int], named: dict[str, int]) -> None:
+    """Keep the two goal columns or the one score column. Beside goals, 'Result' is often H, D or A."""
+    goals = [name for name in GOALS if name in at]
+    if "score" in named or ("score" in at and len(goals) < 2 and not named.keys() & GOALS):
+        for name in goals:
+            del at[name]
+        if at["away"] < at["score"] < at["home"] and "score" not in named:
+            heading = cells.header[at["score"]]
+            raise ShrinkageError(
+                f"The away team stands before {heading!r}, so its goals may come first. Give each team a "
+                f"column of goals or, if the home team's come first, give columns={{'score': {heading!r}}}."
+            )
+    elif goals:
+        _require(cells, at, GOALS)
+        at.pop("score", None)
+
+
+def _require(cells: Cells, at: dict[str, int], names: list[str]) -> None:
+    for name in names:
+        if name not in at:
+            raise missing_column(name, cells.header)
+
+
+def missing_column(name: str, header: list[str]) -> ShrinkageError:
+    return ShrinkageError(
+        f"Found no column for {name!r} among {listing(filter(None, header), 12) or 'the headings'}. "
+        f"Rename it, or name it with columns={{{name!r}: ...}}."
+    )

@@ -1,0 +1,114 @@
+"""Which games of two lists for one season are the same game.
+
+Where a pairing is played once, that settles it. Where pairings repeat, a list of the whole season
+is matched by occurrence, and a list that only continues the other adds its games.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+# Sources differ by a day or two over time zones and moves for television.
+NEAR_DAYS = 3
+# A play-off or a replay does not make a league one whose pairings repeat.
+REPEATED_SHARE = 0.1
+FEWEST_RETURNS = 3
+
+Rule = Callable[[int, int], bool | np.bool_]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Games in order of date. `day` is NaN where unknown, and `score` is a code, NaN where unplayed."""
+
+    teams: np.ndarray  # 2 x games
+    pairing: np.ndarray
+    day: np.ndarray
+    score: np.ndarray
+
+    @cached_property
+    def counts(self) -> Counter[int]:
+        return Counter(self.pairing.tolist())
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        return np.fmin.reduce(self.day) - NEAR_DAYS, np.fmax.reduce(self.day) + NEAR_DAYS
+
+    @cached_property
+    def overdue(self) -> np.ndarray:
+        """Fixtures that later results have passed by."""
+        return np.isnan(self.score) & (self.day < self.day[~np.isnan(self.score)].max(initial=-np.inf))
+
+    @property
+    def repeats(self) -> bool:
+        return len(self.counts) < (1 - REPEATED_SHARE) * len(self.pairing)
+
+    def during(self, other: "Listing") -> np.ndarray:
+        return (self.day >= other.span[0]) & (self.day <= other.span[1])
+
+
+def same_games(old: Listing, new: Listing, repeats: bool) -> dict[int, int]:
+    """Positions in `new`, each with its game's position in `old`. `repeats` is what other seasons show."""
+    places = defaultdict(list)
+    for at, pairing in enumerate(old.pairing.tolist()):
+        places[pairing].append(at)
+    found: dict[int, int] = {}
+
+    def match(rule: Rule) -> None:
+        for j, pairing in enumerate(new.pairing.tolist()):
+            if j not in found and (i := next((i for i in places[pairing] if rule(i, j)), None)) is not None:
+                places[pairing].remove(i)
+                found[j] = i
+
+    match(lambda i, j: old.day[i] == new.day[j])
+    match(lambda i, j: abs(old.day[i] - new.day[j]) <= NEAR_DAYS and not abs(old.score[i] - new.score[j]) > 0)
+    repeats = repeats or old.repeats or new.repeats or _meet_again(old, new)
+    in_old, in_new = new.during(old), old.during(new)
+    if not repeats or _covers(old, new) or _covers(new, old):
+        match(lambda i, j: old.score[i] == new.score[j])
+        match(lambda i, j: in_new[i] and in_old[j])
+        match(lambda i, j: True)
+    else:
+        if found and 2 * len(found) >= max(in_old.sum(), in_new.sum()):  # They overlap, and some games moved.
+            match(lambda i, j: in_new[i] and in_old[j])
+        # A later fixture is an overdue one rearranged only if its teams would otherwise play too often.
+        crowded = overbooked(np.hstack([old.teams, np.delete(new.teams, list(found), axis=1)]))
+        match(lambda i, j: crowded[i] and old.overdue[i] and not new.day[j] < old.day[i])
+        match(lambda i, j: crowded[i] and new.overdue[j] and not old.day[i] < new.day[j])
+        match(lambda i, j: np.isnan([old.score[i], new.score[j]]).all() and np.isnan(old.day[i] - new.day[j]))
+    return found
+
+
+def overbooked(teams: np.ndarray) -> np.ndarray:
+    """The games, in a 2 x games array, in which both teams have more games than is usual."""
+    totals = np.bincount(teams.ravel())
+    return (totals[teams] > np.quantile(totals[totals > 0], 0.25)).all(axis=0)
+
+
+def _covers(whole: Listing, part: Listing) -> bool:
+    """Whether `whole` lists every game of `part`, and not just later meetings of the same teams."""
+    if part.counts - whole.counts:
+        return False
+    if not (np.isnan(whole.span[0]) or np.isnan(part.span[0])):
+        return bool(2 * whole.during(part).sum() >= np.isfinite(part.day).sum())
+    if not (np.isnan(whole.span[0]) or part.repeats):
+        return False  # Undated, and too short to be the whole season: it is what remains.
+    # With no dates, a whole season is balanced, or opens with the same games.
+    opening = part.pairing[:5]
+    balanced = len(set(whole.counts.values())) == 1 and len(whole.pairing) > len(part.pairing)
+    return (balanced and np.isnan(whole.span[0])) or np.isin(opening, whole.pairing[:10]).mean() > 0.5
+
+
+def _meet_again(old: Listing, new: Listing) -> bool:
+    """Whether one list follows the other with so many of its pairings that they must be new meetings."""
+    if np.isnan(old.span[0] + new.span[0]):
+        return False
+    fewer = min(len(old.pairing), len(new.pairing))
+    apart = min(old.during(new).sum(), new.during(old).sum())
+    shared = [(old.day[old.pairing == key], new.day[new.pairing == key]) for key in old.counts & new.counts]
+    returns = sum(abs(one[0] - other[0]) > 28 for one, other in shared)
+    # Lists of the same weeks that merely disagree on dates are not two stretches of a season.
+    return bool(returns >= max(FEWEST_RETURNS, fewer / 4) and apart - (len(shared) - returns) <= fewer / 4)

@@ -1,0 +1,116 @@
+"""Several listings of a game become one row. A result wins over a fixture, and scores must agree."""
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.league.reading import schema
+from shrinkage.league.reading.checks import place
+from shrinkage.league.reading.matching import Listing, overbooked, same_games
+
+
+def merged(games: pd.DataFrame, sources: list[str], notes: list[str]) -> pd.DataFrame:
+    """Each game once, in the order in which the games were first given."""
+    home, away, names = schema.team_codes(games)
+    games = games.assign(pairing=home * len(names) + away)
+    games = _without_copies(games, ["source"], sources, notes)
+    games = _without_rearranged(games, notes)
+    if len(sources) == 1:
+        return games
+    before = len(games)
+    games = _combined(games, _identities(games), sources)
+    # Sources that put one game in different seasons have still listed it twice.
+    games = _without_copies(games, [], sources, notes)
+    if len(games) < before:
+        notes.append(f"Merged {counted(before - len(games), 'game')} that another source also lists.")
+    return games
+
+
+def _without_copies(
+    games: pd.DataFrame, within: list[str], sources: list[str], notes: list[str]
+) -> pd.DataFrame:
+    keys = [*within, "pairing", "date"]
+    copies = games.duplicated(keys) & games["date"].notna()
+    if not copies.any():
+        return games
+    for source, rows in games.loc[copies, "row"].groupby(games["source"]):
+        notes.append(
+            f"Left out {counted(len(rows), 'row')} of {sources[source]} as repeats: {listing(rows, 3)}."
+        )
+    first = games.index.to_series().groupby([games[key] for key in keys]).transform("first")
+    return _combined(games, first.fillna(games.index.to_series()).to_numpy(int), sources)
+
+
+def _without_rearranged(games: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A postponed game stays as a fixture, unless its source also lists it on its new date."""
+    if not games["postponed"].any():
+        return games
+    season, pairing = [games["source"], games["season"]], [games["source"], games["season"], games["pairing"]]
+    live = (~games["postponed"]).groupby(pairing).transform("sum")
+    room = live.groupby(season).transform("max").clip(lower=1) - live
+    stale = games["postponed"] & (games["postponed"].groupby(pairing).cumsum() > room)
+    # Where pairings repeat unevenly, the teams' totals show what a pairing's count cannot.
+    teams, crowded = np.array(schema.team_codes(games)[:2]), np.zeros(len(games), bool)
+    for rows in games.groupby(season).indices.values():
+        crowded[rows] = overbooked(teams[:, rows])
+    latest = games["date"].mask(games["postponed"]).groupby(pairing).transform("max")
+    stale |= games["postponed"] & crowded & (latest > games["date"])
+    if stale.any():
+        notes.append(f"Left out {counted(int(stale.sum()), 'postponed game')} also listed on a new date.")
+    return games[~stale]
+
+
+def _identities(games: pd.DataFrame) -> np.ndarray:
+    """For each row, the index label of the first row that lists its game."""
+    pairing, source = games["pairing"].to_numpy(), games["source"].to_numpy()
+    teams = np.array(schema.team_codes(games)[:2])
+    day = (games["date"] - pd.Timestamp(0)).dt.days.to_numpy(float, copy=True)
+    score = (games["home_goals"] * (schema.MOST_GOALS + 1) + games["away_goals"]).to_numpy(copy=True)
+
+    def listed(rows: np.ndarray) -> Listing:
+        return Listing(teams[:, rows], pairing[rows], day[rows], score[rows])
+
+    def by_date(rows: np.ndarray) -> np.ndarray:
+        return rows[np.argsort(day[rows], kind="stable")]
+
+    first, repeats = np.arange(len(games)), False
+    for _, rows in sorted(games.groupby("season").indices.items()):
+        # The longest list goes first, so that the shorter ones are matched against the whole season.
+        parts = sorted(
+            (by_date(rows[source[rows] == one]) for one in np.unique(source[rows])), key=len, reverse=True
+        )
+        kept = parts[0]
+        for part in parts[1:]:
+            found = same_games(listed(kept), listed(part), repeats)
+            new, old = part[list(found)], kept[list(found.values())]
+            first[new] = old
+            better = np.isnan(score[old]) & (~np.isnan(score[new]) | np.isnan(day[old]))
+            day[old[better]], score[old[better]] = day[new[better]], score[new[better]]
+            kept = by_date(np.concatenate([kept, np.setdiff1d(part, new, assume_unique=True)]))
+        repeats = listed(kept).repeats
+    return games.index.to_series().groupby(first).transform("min").to_numpy()
+
+
+def _combined(games: pd.DataFrame, identity: np.ndarray, sources: list[str]) -> pd.DataFrame:
+    """A row for each identity: its first result or else its first fixture, filled in from the others."""
+    unplayed = games["home_goals"].isna()
+    order = np.lexsort((games["postponed"], games["date"].isna(), unplayed))
+    games, identity = games.take(order), identity[order]
+    groups = games.groupby(identity)
+    differs = (games[schema.GOALS] - groups[schema.GOALS].transform("first")).abs().sum(axis=1).to_numpy() > 0
+    if differs.any():
+        one, other = games[identity == identity[differs][0]].iloc[0], games[differs].iloc[0]
+        others = f" ({differs.sum():,} games disagree)" if differs.sum() > 1 else ""
+        raise ShrinkageError(
+            f"{listing([one['home']])} against {listing([one['away']])} in {one['season']} is "
+            f"{_score(one)} in {place(one, sources)}, but {_score(other)} in {place(other, sources)}"
+            f"{others}. Correct one, or leave it out."
+        )
+    best = games[~pd.Index(identity).duplicated()].sort_index()
+    of_best = pd.Series(identity, games.index)[best.index]
+    filled = groups[[name for name in schema.EXTRAS if name in games]].first().loc[of_best]
+    return best.assign(**{name: column.to_numpy() for name, column in filled.items()})
+
+
+def _score(game: pd.Series) -> str:
+    return f"{game['home_goals']:.0f}-{game['away_goals']:.0f}"

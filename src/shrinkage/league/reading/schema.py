@@ -1,0 +1,94 @@
+"""The frame of games: its columns, what they may hold, and a quick test that a frame is one."""
+
+import numpy as np
+import pandas as pd
+
+TEAMS = ["home", "away"]
+GOALS = ["home_goals", "away_goals"]
+CORE = ["season", "date", *TEAMS, *GOALS]
+SIGNALS = ["home_shots", "away_shots", "home_shots_on_target", "away_shots_on_target", "home_xg", "away_xg"]
+ODDS = ["odds_home", "odds_draw", "odds_away"]
+EXTRAS = SIGNALS + ODDS
+
+DATE = "datetime64[us]"
+MOST_GOALS = 999
+# What three prices' implied probabilities may add up to: best prices fall under 1, margins exceed it.
+BOOK_TOTAL = (0.8, 1.6)
+
+
+def impossible_goals(goals: np.ndarray) -> np.ndarray:
+    return (goals < 0) | (goals > MOST_GOALS) | (np.floor(goals) < goals)
+
+
+def impossible_signal(values: np.ndarray) -> np.ndarray:
+    return (values < 0) | np.isinf(values)
+
+
+def possible_odds(odds: np.ndarray) -> np.ndarray:
+    """Which columns of a 3 x games array could be the decimal odds of one game."""
+    total = (1 / np.maximum(odds, 1)).sum(axis=0)
+    return ((odds > 1) & (odds < np.inf)).all(axis=0) & (total >= BOOK_TOTAL[0]) & (total <= BOOK_TOTAL[1])
+
+
+def team_codes(games: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The home and away teams as positions in a list of names, -1 where missing."""
+    codes, names = pd.concat([games["home"], games["away"]], ignore_index=True).factorize()
+    return codes[: len(games)], codes[len(games) :], names.tolist()
+
+
+def in_order(games: pd.DataFrame) -> pd.DataFrame:
+    """Sorted stably by season and date, a season's undated fixtures last."""
+    order = np.lexsort((games["date"].to_numpy(), games["season"].to_numpy()))
+    return (games.take(order) if (np.diff(order) < 0).any() else games).reset_index(drop=True)
+
+
+def finished(games: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """The public frame. It remembers the names that were checked, so that they are checked once."""
+    games = in_order(games[[name for name in CORE + EXTRAS if name in games]])
+    # One string, since pandas deep-copies attrs at every step.
+    games.attrs = {"notes": notes, "teams": "\n".join(sorted(team_codes(games)[2]))}
+    return games
+
+
+def is_finished(games: object) -> bool:
+    """Whether these are rows of a finished frame, and still valid: they may have been edited since."""
+    if not isinstance(games, pd.DataFrame) or "teams" not in games.attrs or not _has_layout(games):
+        return False
+    home, away, names = team_codes(games)
+    if not set(names) <= set(str(games.attrs["teams"]).split("\n")):
+        return False
+    if ((home == away) | (home < 0) | (away < 0)).any():
+        return False
+    values = {name: games[name].to_numpy() for name in games.columns if name not in TEAMS}
+    days = values["date"].astype("datetime64[D]")
+    undated = np.isnat(days)
+    keys = np.sort(((days.view(np.int64) * len(names) + home) * len(names) + away)[~undated])
+    return bool(
+        (undated | (days == values["date"])).all()
+        and np.isnan(values["home_goals"][undated]).all()
+        and np.diff(keys).all()
+        and _has_possible_numbers(values)
+    )
+
+
+def _has_layout(games: pd.DataFrame) -> bool:
+    names, types = games.columns.tolist(), games.dtypes.tolist()
+    return (
+        names == CORE + [name for name in EXTRAS if name in names]
+        and types[:2] == [np.dtype(np.int64), np.dtype(DATE)]
+        and all(kind == np.dtype(object) or isinstance(kind, pd.StringDtype) for kind in types[2:4])
+        and all(kind == np.dtype(float) for kind in types[4:])
+        and sum(name in names for name in ODDS) in (0, 3)
+    )
+
+
+def _has_possible_numbers(values: dict[str, np.ndarray]) -> bool:
+    goals = np.array([values[name] for name in GOALS])
+    if impossible_goals(goals).any() or (np.isnan(goals[0]) != np.isnan(goals[1])).any():
+        return False
+    if any(impossible_signal(values[name]).any() for name in SIGNALS if name in values):
+        return False
+    if ODDS[0] not in values:
+        return True
+    odds = np.array([values[name] for name in ODDS])
+    return bool((possible_odds(odds) | np.isnan(odds).all(axis=0)).all())

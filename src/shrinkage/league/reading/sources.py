@@ -1,0 +1,158 @@
+"""One file or frame, as a table of its games."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from shrinkage.columns import Columns
+from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.files import Cells, read_cells, spelling
+from shrinkage.files.header import folded
+from shrinkage.league.reading import layout, schema
+from shrinkage.league.reading.dates import read_dates
+from shrinkage.league.reading.scores import numbers, read_scores
+from shrinkage.league.reading.season_labels import read_seasons
+from shrinkage.league.reading.text import Distinct
+
+NO_TEAM = re.compile(r"(?i)tb[acd]|to be (announced|confirmed|decided|determined)|bye|[-?]+|#?n/a|nan|null")
+
+
+@dataclass(frozen=True)
+class Options:
+    columns: Mapping[str, str]
+    dayfirst: bool | None
+
+
+def open_source(source: Any, name: str, columns: Mapping[str, str]) -> Cells:
+    """The cells of a file, or of a frame, which messages will call `name`."""
+    if isinstance(source, str | os.PathLike):
+        return read_cells(source, (*layout.LANDMARKS, *columns.values()))
+    table = Columns(source)
+    header = [str(heading).strip() for heading in table.names]
+    unread = pa.nulls(len(table))
+    arrays = [
+        _to_arrow(source.iloc[:, at] if isinstance(source, pd.DataFrame) else table[table.names[at]])
+        if layout.is_wanted(heading, columns)
+        else unread
+        for at, heading in enumerate(header)
+    ]
+    if isinstance(table.index, pd.DatetimeIndex):  # It is the date, unless a column says otherwise.
+        header, arrays = [*header, "timestamp"], [*arrays, _to_arrow(table.index.to_series())]
+    return Cells(name, header, arrays, table.index)
+
+
+def _to_arrow(column: pd.Series) -> pa.Array:
+    if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype):
+        column = column.astype(object).map(str, na_action="ignore").astype("string")
+    try:
+        return spelling.trimmed(pa.array(column, from_pandas=True))
+    except (pa.ArrowException, TypeError, UnicodeError):
+        raise ShrinkageError(f"Cannot read column {column.name!r}. Give it text or numbers.") from None
+
+
+def games_of(cells: Cells, options: Options, notes: list[str]) -> pd.DataFrame:
+    """A source's games: the public columns (season is NaN where not given), `row` and `postponed`."""
+    found = layout.find_layout(cells, options.columns)
+    at = found.at
+    cells = _only_games(cells, at, notes)
+    scores = read_scores(cells, at)
+    played = ~np.isnan(scores.goals[0])
+    dates = np.full(len(played), "NaT", "datetime64[D]")
+    if "date" in at:
+        dates = read_dates(cells, at["date"], options.dayfirst)
+    elif played.any():
+        raise layout.missing_column("date", cells.header)
+    if (undated := played & np.isnat(dates)).any():
+        raise ShrinkageError(
+            f"There is a score but no date in {cells.rows(pa.array(undated))}. Add the date."
+        )
+    if not at.keys() & {"score", "home_goals"}:
+        notes.append(f"Found no column of scores in {cells.source}, so its games are read as fixtures.")
+    columns = {
+        "season": read_seasons(cells, at["season"], dates, notes) if "season" in at else np.nan,
+        "date": dates.astype(schema.DATE),
+        **{side: _labels(cells, at[side]) for side in schema.TEAMS},
+        **dict(zip(schema.GOALS, scores.goals, strict=True)),
+        **{name: _signal(cells, at[name], notes) for name in schema.SIGNALS if name in at},
+        **_odds(cells, found.books, notes),
+        "division": _labels(cells, at["division"]).fillna("") if "division" in at else "",
+        "row": cells.index.to_flat_index().to_numpy(),
+        "postponed": scores.postponed,
+    }
+    _note_left_out(cells, scores.cancelled, "marked as cancelled", notes)
+    return pd.DataFrame(columns)[~scores.cancelled]
+
+
+def _labels(cells: Cells, at: int) -> pd.Series:
+    column = Distinct(cells, at)
+    return pd.Series(pd.Series(column.values, dtype=str).array.take(column.codes, allow_fill=True))
+
+
+def _only_games(cells: Cells, at: dict[str, int], notes: list[str]) -> Cells:
+    """Leave out headings, footnotes, byes and fixtures whose teams are not yet known."""
+    home, away = (Distinct(cells, at[side]) for side in schema.TEAMS)
+    unnamed = [
+        side.where([bool(NO_TEAM.fullmatch(folded(name))) or not folded(name) for name in side.values], True)
+        for side in (home, away)
+    ]
+    lacking = unnamed[0] | unnamed[1]
+    if lacking.any():
+        wrong = lacking & _has_digits(cells, at, "score", *schema.GOALS) & _has_digits(cells, at, "date")
+        wrong |= (
+            (unnamed[0] != unnamed[1])
+            & ((home.codes < 0) | (away.codes < 0))
+            & _has_digits(cells, at, "date")
+        )
+        if wrong.any():
+            raise ShrinkageError(f"A team is missing in {cells.rows(pa.array(wrong))}. Name both teams.")
+        _note_left_out(cells, lacking, "without two teams", notes)
+    return cells.only(~lacking)
+
+
+def _has_digits(cells: Cells, at: dict[str, int], *names: str) -> np.ndarray:
+    flags = np.zeros(len(cells.index), bool)
+    for column in (Distinct(cells, at[name]) for name in names if name in at):
+        flags |= column.where([any(map(str.isdigit, text)) for text in column.values])
+    return flags
+
+
+def _note_left_out(cells: Cells, where: np.ndarray, reason: str, notes: list[str]) -> None:
+    if where.any():
+        count, rows = counted(int(where.sum()), "row"), cells.rows(pa.array(where))
+        notes.append(f"Left out {count} of {cells.source} {reason}: {rows}.")
+
+
+def _signal(cells: Cells, at: int, notes: list[str]) -> np.ndarray:
+    values = numbers(cells, at)
+    if (wrong := schema.impossible_signal(values)).any():
+        notes.append(
+            f"Column {listing([cells.header[at]])} of {cells.source} is negative or infinite in "
+            f"{cells.rows(pa.array(wrong))}, read as missing."
+        )
+    return np.where(wrong, np.nan, values)
+
+
+def _odds(cells: Cells, books: list[list[int]], notes: list[str]) -> dict[str, np.ndarray]:
+    """Each game's three prices, all from the first book that has possible ones."""
+    if not books:
+        return {}
+    odds = np.full((3, len(cells.index)), np.nan)
+    quoted = np.zeros(len(cells.index), bool)
+    for book in books:
+        if not (lacking := np.isnan(odds[0])).any():
+            break
+        prices = np.array([numbers(cells, at) for at in book])
+        odds = np.where(lacking & schema.possible_odds(prices), prices, odds)
+        quoted |= ~np.isnan(prices).all(axis=0)
+    if (wrong := quoted & np.isnan(odds[0])).any():
+        notes.append(
+            f"The odds in {cells.rows(pa.array(wrong))} of {cells.source} are incomplete or impossible as "
+            "decimal odds, and are read as missing."
+        )
+    return dict(zip(schema.ODDS, odds, strict=True))
