@@ -1,0 +1,112 @@
+"""The options and the output of every command whose result is `Estimates`."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, fields, is_dataclass, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shrinkage.cli.output import Output
+from shrinkage.errors import ShrinkageError, listing, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkage import Estimates
+
+
+class Show(StrEnum):
+    estimates = "estimates"
+    ranks = "ranks"
+
+
+class Best(StrEnum):
+    high = "high"
+    low = "low"
+
+
+UnitOption = Annotated[
+    list[str] | None,
+    typer.Option("--unit", metavar="COLUMN", help="What to estimate; repeat it for a combination."),
+]
+CovariatesOption = Annotated[
+    str | None, typer.Option(metavar="TERMS", help='What the prior\'s mean depends on: "age + position".')
+]
+ShowOption = Annotated[Show, typer.Option("--show", help="Estimates, or ranks with their intervals.")]
+BestOption = Annotated[Best | None, typer.Option("--best", help="Which end comes first, as rank 1.")]
+AboveOption = Annotated[
+    float | None, typer.Option("--above", metavar="X", help="Add the probability of a true value above X.")
+]
+CompareOption = Annotated[
+    tuple[str, str] | None,
+    typer.Option("--compare", metavar="A B", help="Show A minus B. Join a combination's parts with ':'."),
+]
+
+
+@dataclass(frozen=True)
+class View:
+    """What to show of a result. Make it before the fit, so that its options are checked first."""
+
+    show: Show = Show.estimates
+    best: Best | None = None
+    above: float | None = None
+    compare: tuple[str, str] | None = None
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        if not 0 < self.level < 1:
+            raise ShrinkageError(f"--level must lie between 0 and 1, such as 0.95, not {self.level:g}.")
+        if self.compare and (self.show is Show.ranks or self.best or self.above is not None):
+            raise ShrinkageError("--compare shows one difference. Leave out --show, --best and --above.")
+
+    def write(self, out: Output, result: "Estimates") -> None:
+        summary = result.summary()
+        record = {"prior": prior_record(result.prior), "level": result.level}
+        if self.compare:
+            table = result.compare(*(_label(result.estimate.index, text) for text in self.compare))
+            table = table.to_frame().T.rename_axis("comparison")
+            name, shown = "comparison", table
+        else:
+            name, table = self.show.value, self._table(result)
+            hidden = result.table.columns.difference(summary.tables[""].columns)
+            shown = table.drop(columns=hidden, errors="ignore")
+        summary = replace(summary, tables={**summary.tables, "": shown})
+        out.show(summary, table, record | {name: table, "summary": summary.facts, "notes": summary.notes})
+
+    def _table(self, result: "Estimates") -> "pd.DataFrame":
+        best: Any = self.best.value if self.best else result._best
+        table = result.table
+        if self.show is Show.ranks:
+            table = result.ranks(best).assign(estimate=result.estimate.to_numpy())
+        if self.above is not None:
+            table = table.assign(prob_above=result.prob_above(self.above).to_numpy())
+        return table.sort_values("estimate", ascending=best == "low", kind="stable")
+
+
+def prior_record(prior: Any) -> dict[str, Any]:
+    """A prior's description and, if it is a dataclass, its public fields."""
+    names = [field.name for field in fields(prior) if field.name[0] != "_"] if is_dataclass(prior) else []
+    return {"description": str(prior), **{name: _plain(getattr(prior, name)) for name in names}}
+
+
+def _plain(value: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(value, pd.Series):
+        return value.to_dict()
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _label(labels: "pd.Index", text: str) -> Hashable:
+    """The unit that typed text names."""
+    from shrinkage.formula.labels import spell
+
+    spelled = [":".join(map(spell, label if labels.nlevels > 1 else [label])) for label in labels]
+    found = [k for k, name in enumerate(spelled) if name == text]
+    found = found or [k for k, name in enumerate(spelled) if name.casefold() == text.strip().casefold()]
+    if not found:
+        raise unknown("unit", text, spelled)
+    if len(found) > 1:
+        raise ShrinkageError(f"{text!r} could be any of {listing(labels[found])}. Give each its own label.")
+    return labels[found[0]]

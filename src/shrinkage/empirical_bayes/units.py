@@ -1,0 +1,217 @@
+"""A table -> units: their labels, their rows and their covariates, and the same for new rows."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shrinkage.columns import Columns
+from shrinkage.engine.arrays import Floats, Mask
+from shrinkage.engine.conditioning import orthonormal_basis
+from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.formula import Coding, Formula, parse
+from shrinkage.formula.coding import learn
+from shrinkage.formula.evaluate import Evaluator
+from shrinkage.formula.groups import find_groups, match_groups
+from shrinkage.formula.labels import factorize
+from shrinkage.formula.table import Role, Table
+
+Unit = Hashable | Sequence[Hashable] | None
+Codes = NDArray[np.integer[Any]]
+
+
+class Units:
+    """The usable rows of a table, grouped into units.
+
+    Parameters
+    ----------
+    data : table
+    unit : column, list of columns or None
+        With None each row is a unit, labelled by the table's index.
+    numbers : columns
+        Read as floats into `values`. A row that lacks one is left out.
+    covariates : str, optional
+        A formula's right side, constant within each unit.
+    drop : mapping, optional
+        More rows to leave out: a reason, such as "no trials", and a mask over all rows.
+    by_row : Formula, optional
+        A right side that may vary within a unit, for `row_design`.
+
+    Attributes
+    ----------
+    labels : Index
+    codes : (rows kept,) each row's unit
+    values : dict of (rows kept,) floats, which may be views of the user's data
+    x : (columns, units) the covariates without aliased columns; by default the intercept alone
+    x_names : the names of those columns
+    notes : sentences on the rows and columns left out
+    matcher : finds new rows' units and covariates, and holds no rows of `data`
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        unit: Unit,
+        numbers: Sequence[Any] = (),
+        covariates: str | None = None,
+        drop: Mapping[str, Mask] | None = None,
+        by_row: Formula | None = None,
+    ) -> None:
+        self.table = table = Table(data)
+        self.names = names = unit_columns(unit)
+        formula = None if covariates is None else right_side(covariates, "covariates")
+        for name in [*names, *numbers]:
+            table.columns[name]  # refuses an array given in place of a name
+        table.drop_missing([(name, Role.LABELS) for name in names])
+        table.drop_missing([(name, Role.NUMBERS) for name in numbers])
+        table.drop_missing(read for side in (formula, by_row) if side for read in side.right_reads)
+        for reason, where in (drop or {}).items():
+            table.drop(where, reason)
+        reasons = ", ".join(f"{counted(n, 'row')} with {reason}" for reason, n in table.left_out.items())
+        if len(table) == 0:
+            raise ShrinkageError(
+                f"No rows are left after leaving out {reasons}." if reasons else "The data has no rows."
+            )
+        self.notes = [f"Left out {reasons}."] if reasons else []
+        self.values: dict[Any, Floats] = {name: table.kept(name, Role.NUMBERS) for name in numbers}
+        self.codes: Codes
+        if names:
+            self.codes, self.labels = find_groups([table.kept(name, Role.LABELS) for name in names], names)
+        else:
+            self.codes, self.labels = np.arange(len(table)), table.index
+        self.x, self.x_names, coded = np.ones((1, len(self))), ["(Intercept)"], None
+        if formula is not None:
+            coded = self._read_covariates(formula)
+        seen = {} if names else {name: values.copy() for name, values in self.values.items()}
+        self.matcher = Matcher(self.labels, names, coded, seen)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """Each unit's number of rows."""
+        return np.bincount(self.codes, minlength=len(self))
+
+    def sums(self, values: NDArray[Any]) -> Floats:
+        """Add up a value of each kept row by unit."""
+        if not self.names:
+            return np.array(values, np.float64)
+        return np.asarray(np.bincount(self.codes, values, len(self)), np.float64)
+
+    def name_rows(self, where: Mask) -> str:
+        """Name the rows that a mask over the kept rows picks: 'rows 3, 8'."""
+        return self.table.name_rows(where)
+
+    def row_design(self, formula: Formula) -> tuple[Coding, Floats]:
+        """The columns of a right side on the kept rows, as (columns, rows)."""
+        coding, design = learn(formula, Evaluator(self.table))
+        return coding, design.x
+
+    def _read_covariates(self, formula: Formula) -> tuple[Coding, Mask]:
+        coding, by_row = self.row_design(formula)
+        if not len(by_row):
+            raise ShrinkageError(f"covariates={formula.text!r} has no terms. Name a column, or leave it out.")
+        x = np.empty((len(by_row), len(self)))
+        x[:, self.codes] = by_row
+        for term, own, column in zip(coding.assign, x, by_row, strict=True):
+            if (varies := np.abs(own[self.codes] - column) > 1e-9 * np.ptp(column)).any():
+                raise ShrinkageError(
+                    f"The covariate {term!r} varies within {listing(self.labels[self.codes[varies][:1]])}. "
+                    "Give each unit one value, or add the column to unit."
+                )
+        kept = orthonormal_basis(x)[1]
+        if not kept.any():
+            raise ShrinkageError(f"covariates={formula.text!r} is zero in every row. Leave it out.")
+        names = np.array(coding.columns, object)
+        self.x, self.x_names = x[kept], list(names[kept])
+        if not kept.all():
+            self.notes.append(f"Dropped {listing(names[~kept])}, which the other covariates determine.")
+        return coding, kept
+
+
+@dataclass(frozen=True, eq=False)
+class Matcher:
+    """The units and the covariates of new rows."""
+
+    labels: pd.Index
+    names: Sequence[Any] = ()
+    coded: tuple[Coding, Mask] | None = None
+    seen: Mapping[Any, Floats] | None = None
+
+    def codes(self, new_data: Any) -> Codes:
+        """Each new row's unit, or -1 for one that was never seen."""
+        new = Columns(new_data)
+        names = self.names or self.labels.names
+        if self.names or all(name is not None and name in new for name in names):
+            return self._find([new[name] for name in names])
+        if new.index.nlevels != self.labels.nlevels:
+            return np.full(len(new), -1)
+        if new.index.equals(self.labels):
+            codes: Codes = np.arange(len(new))
+        else:
+            codes = self._find([new.index.get_level_values(k).to_series() for k in range(len(names))])
+        if self.labels.dtype.kind in "iu" and self.labels.name is None:
+            # Row numbers name nothing: row 0 of another table is the same unit only if its data are too.
+            for name, values in (self.seen or {}).items():
+                codes = np.where(name in new and new.numbers(name) == values[codes], codes, -1)
+        return codes
+
+    def _find(self, columns: list[pd.Series]) -> Codes:
+        if not self.names and not self.labels.is_unique:
+            raise ShrinkageError(
+                f"Several units are labelled {listing(self.labels[self.labels.duplicated()][:1])}, so new "
+                "rows cannot be matched to them. Give each its own label."
+            )
+        labels = self.labels
+        if isinstance(labels, pd.MultiIndex) and labels.nlevels == 1:
+            labels = labels.get_level_values(0)
+        return match_groups([factorize(column, str(column.name)) for column in columns], labels)
+
+    def covariates(self, new_data: Any) -> Floats:
+        """As `Units.x`, for each new row; NaN where one is missing."""
+        rows = len(Columns(new_data))
+        if self.coded is None:
+            return np.ones((1, rows))
+        coding, kept = self.coded
+        design, complete = coding.apply(new_data)
+        x = np.full((kept.sum(), rows), np.nan)
+        x[:, complete] = design.x[kept]
+        return x
+
+    def predict(self, estimate: Floats, prior_mean: Any, new_data: Any) -> pd.Series:
+        """Each new row's estimate. Bind the first two with `functools.partial` to make a predictor.
+
+        An unseen unit gets `prior_mean`: a number, or a function of the covariates (columns, rows).
+        Covariates are read only if some unit is unseen.
+        """
+        codes = self.codes(new_data)
+        values = estimate[codes]
+        if (unseen := codes < 0).any():
+            prior = prior_mean(self.covariates(new_data)) if callable(prior_mean) else prior_mean
+            values = np.where(unseen, prior, values)
+        return pd.Series(values, Columns(new_data).index, name="estimate")
+
+
+def unit_columns(unit: Unit) -> list[Any]:
+    names = [] if unit is None else list(unit) if isinstance(unit, list | tuple) else [unit]
+    if unit is not None and not names:
+        raise ShrinkageError("unit is an empty list. Name a column, or leave it out for a unit per row.")
+    if not all(isinstance(name, Hashable) for name in names):
+        raise ShrinkageError("unit must be a column's name or a list of names. Add the labels to the data.")
+    return list(dict.fromkeys(names))
+
+
+def right_side(text: str, option: str) -> Formula:
+    """Parse fixed terms, such as "age + position", given as the named option."""
+    formula = parse(text)
+    if formula.outcomes or formula.random or formula.offsets:
+        raise ShrinkageError(
+            f"{option} takes fixed terms alone, as in 'age + position', not {text!r}. "
+            "Leave out any response, offset() or (1 | group)."
+        )
+    return formula
