@@ -30,6 +30,10 @@ class Show(StrEnum):
     margins = "margins"
 
 
+# With these headings a season's scores fit in 80 columns.
+SHORT = {"rank_error": "rank_err", "rank_correlation": "rank_r", "market_rps": "mkt_rps"}
+
+
 def backtest(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help=FILES)],
     model: ModelOption = None,
@@ -89,6 +93,9 @@ def _view(test: "Backtest", show: Show) -> tuple["Summary", "pd.DataFrame"]:
         table, best = test.thresholds(), test.best_threshold()
         shown = table[(table.index * 100).round() % 5 == 0].combine_first(table.loc[[best]])
         facts.append(f"A threshold of {best:g} best matches the {test.confusion.loc['draw'].sum():,} draws")
+    elif show is Show.scores:
+        table = test.scores
+        shown = table.drop(columns="accuracy").rename(columns=SHORT)
     else:
         table = shown = getattr(test, show)
     return Summary(f"Backtest: {show}", facts, {"": shown}, test.notes), table

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import dropwhile
 from numbers import Integral, Real
 from typing import Any
 
@@ -77,7 +78,7 @@ def backtest(
             f"results{', or use the weekly protocol' * (protocol != 'weekly')}."
         )
     chosen = choose(model, games, [folds[0].cutoff for folds in split.values()])
-    usable = [year for year, folds in split.items() if chosen.can_fit(games, folds[0].cutoff)]
+    usable = list(dropwhile(lambda year: not chosen.can_fit(games, split[year][0].cutoff), split))
     skipped = {
         "the games do not include it": [year for year in wanted if year not in present],
         "it has no result to predict": [year for year in present if year not in split],

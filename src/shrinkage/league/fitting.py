@@ -21,7 +21,7 @@ from shrinkage.league.reading import read
 from shrinkage.league.schedule import Season, unlisted
 from shrinkage.uncertainty import Positions, Seed, generator
 
-SIMULATIONS = 20_000
+SIMULATIONS = 10_000
 MOST_SIMULATIONS = 1_000_000
 ODDS = ["p_title", "p_top", "p_relegation"]
 

@@ -59,7 +59,7 @@ class Model(Protocol):
     def name(self) -> str: ...
 
     def can_fit(self, games: pd.DataFrame, cutoff: Cutoff) -> bool:
-        """False if the model needs an earlier season, and there is none to learn from."""
+        """Whether there is enough history. If so, there is at every later cutoff too."""
 
     def walk(self, games: pd.DataFrame, cutoffs: Iterable[Cutoff]) -> Iterator[Forecaster]:
         """A fit for each cutoff. They come in order of time, so one fit's work may serve the next."""

@@ -1,0 +1,75 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+from league.leagues import season, together
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"league --show {view}" for view in ["standings", "fixtures", "ratings"]),
+        *(f"league example --show {view}" for view in ["standings", "fixtures"]),
+        *(
+            f"backtest example --protocol first-7 --show {view}"
+            for view in ["summary", "scores", "games", "confusion", "thresholds", "pools", "goals", "margins"]
+        ),
+    ],
+)
+def test_every_view_in_every_format(run, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    text, csv, record = (run(*command.split(), "--format", form) for form in ("table", "csv", "json"))
+    assert (text.status, csv.status, record.status) == (0, 0, 0)
+    assert max(map(len, text.out.splitlines())) <= 80
+    assert len(pd.read_csv(io.StringIO(csv.out)).columns) > 2
+    assert isinstance(json.loads(record.out), list | dict)
+
+
+def test_with_no_file_the_example_is_forecast_in_one_block(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    result = run("league")
+    assert "188 games played, 192 left" in result.out
+    assert result.out.count("Chelsea") == 1
+    assert (result.err, result.out) == ("", run("league").out)
+
+
+@pytest.mark.parametrize("command", ["league", "backtest"])
+def test_reading_options(run, command):
+    games = season()
+    games.to_csv("clean.csv", index=False)
+    both = together(games.assign(tier=1), season(seed=1).replace("T", "U", regex=True).assign(tier=2))
+    both = both.replace("T00", "Old").rename(columns={"home": "Hosts of the day"})
+    both.assign(date=both.date.dt.strftime("%m/%d/%Y")).to_csv("own.csv", index=False)
+    options = [
+        "--alias",
+        "Old=T00",
+        "--column",
+        "home=Hosts of the day",
+        "--month-first",
+        "--where",
+        "tier == 1",
+    ]
+    own = run(command, "own.csv", *options, "--format", "csv")
+    assert own.status == 0, own.err
+    assert own.out == run(command, "clean.csv", "--format", "csv").out
+
+
+def test_where_tests_the_games_as_read(run):
+    assert "Season 2015: 20 teams, 380 games" in run("league", "example", "--where", "season < 2016").out
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("league --alias Spurs", "joined by ="),
+        ("league --as-of soon", "a real day"),
+        ("league --top -1", "top must be"),
+        ("league --where season==2014 --model home-away-map", "Add that season's results"),
+        ("backtest example --seasons 2015-16", "starting years"),
+    ],
+)
+def test_refusals(run, command, message):
+    result = run(*command.split())
+    assert (result.status, result.out) == (1, "")
+    assert message in result.err
