@@ -8,6 +8,9 @@ from shrinkage.errors import ConvergenceWarning, ShrinkageError
 if TYPE_CHECKING:
     from shrinkage import league
     from shrinkage.distributions import Fixed, InverseGamma
+    from shrinkage.empirical_bayes.means import means
+    from shrinkage.empirical_bayes.splits import splits
+    from shrinkage.empirical_bayes.stein import james_stein
     from shrinkage.estimates import Estimates
     from shrinkage.files import example
     from shrinkage.mixed import MixedFit, Refits, glmer, lmer
@@ -24,13 +27,19 @@ __all__ = [
     "ShrinkageError",
     "example",
     "glmer",
+    "james_stein",
     "league",
     "lmer",
+    "means",
+    "splits",
 ]
 
 # Names load on first use, so that `shrinkage --help` does not wait for pandas and Numba.
 _HOMES = {
     "distributions": ("Fixed", "InverseGamma"),
+    "empirical_bayes.means": ("means",),
+    "empirical_bayes.splits": ("splits",),
+    "empirical_bayes.stein": ("james_stein",),
     "estimates": ("Estimates",),
     "files": ("example",),
     "mixed": ("MixedFit", "Refits", "glmer", "lmer"),

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from shrinkage import __version__
-from shrinkage.cli import backtest, fit, league
+from shrinkage.cli import backtest, fit, league, means, splits
 from shrinkage.cli.messages import plain_notes, tell
 from shrinkage.errors import ShrinkageError
 
@@ -22,6 +22,8 @@ app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
 app.command()(fit.fit)
+app.command()(means.means)
+app.command()(splits.splits)
 app.command()(league.league)
 app.command()(backtest.backtest)
 

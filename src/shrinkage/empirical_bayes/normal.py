@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from shrinkage.engine.conditioning import orthonormal_basis
-from shrinkage.errors import ShrinkageError, counted
+from shrinkage.errors import ShrinkageError
 from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
 
 SCAN_STEP = 0.2
@@ -30,6 +30,15 @@ class Fits(NamedTuple):
     squares: Floats  # the weighted residual sum of squares
 
 
+def require_units(units: int, columns: int) -> None:
+    """With fewer, the spread's posterior is improper."""
+    if units < columns + 2:
+        raise ShrinkageError(
+            f"Estimating the spread between units needs at least {columns + 2} of them with data, not "
+            f"{units}. Add units{', or use fewer covariates' * (columns > 1)}."
+        )
+
+
 class NormalModel:
     """Fit by REML.
 
@@ -38,9 +47,11 @@ class NormalModel:
     values, se : (units,)
         Standard errors are above zero. An infinite one marks a unit with no data, which gets the prior.
     x : (columns, units), optional
-        Covariates of the prior's mean; by default the intercept. With no columns the mean is zero.
+        Covariates of the prior's mean; by default the intercept. With no columns the mean is `offset`.
     df : float, optional
         The standard errors share one variance estimate, on this many degrees of freedom.
+    offset : float
+        A known part of the prior's mean.
 
     Attributes
     ----------
@@ -50,23 +61,25 @@ class NormalModel:
         The prior's standard deviation, exactly zero at the boundary.
     """
 
-    def __init__(self, values: Floats, se: Floats, x: Floats | None = None, df: float | None = None) -> None:
+    def __init__(
+        self,
+        values: Floats,
+        se: Floats,
+        x: Floats | None = None,
+        df: float | None = None,
+        offset: float = 0.0,
+    ) -> None:
         x = np.ones((1, len(values))) if x is None else x
         known = np.isfinite(se)
         used = slice(None) if known.all() else known
-        if known.sum() < len(x) + 2:
-            raise ShrinkageError(
-                f"Estimating the spread between units needs at least {len(x) + 2} of them with data, and "
-                f"there {'is' if known.sum() == 1 else 'are'} {counted(known.sum(), 'unit')}. "
-                f"Add units{', or use fewer covariates' * (len(x) > 1)}."
-            )
+        require_units(int(known.sum()), len(x))
         self._basis = orthonormal_basis(x[:, used])[0] if len(x) else np.empty((0, 0))
         self._unit, self.df = float(se.min()), df
         self._all_x = self._basis @ x
         self._x = self._all_x[:, used]
         # Working on least-squares residuals keeps a large mean from costing precision.
-        self._start = self._x @ values[used]
-        self._centre = self._start @ self._all_x
+        self._start = self._x @ (values[used] - offset)
+        self._centre, self._offset = offset + self._start @ self._all_x, offset
         if max(np.abs(values - self._centre)[used].max(), se[used].max()) > 1e30 * self._unit:
             raise ShrinkageError("A standard error is under 1e-30 of the others or of the values. Check it.")
         self._all_y = np.where(known, values - self._centre, 0) / self._unit
@@ -84,7 +97,7 @@ class NormalModel:
 
     def mean_at(self, x: Floats) -> Floats:
         """The prior's mean at covariates (columns, rows)."""
-        return self.coefficients @ x
+        return self._offset + self.coefficients @ x
 
     @property
     def coefficient_se(self) -> Floats:

@@ -1,0 +1,60 @@
+"""`shrinkage splits`: shrunk differences between two conditions."""
+
+from typing import Annotated
+
+import typer
+
+from shrinkage.cli.estimates import AboveOption, BestOption, CompareOption, Show, ShowOption, UnitOption, View
+from shrinkage.cli.inputs import File, Where, load
+from shrinkage.cli.output import FormatOption, Level, Output, OutputOption
+
+
+def splits(
+    file: File,
+    unit: UnitOption,
+    split: Annotated[
+        str, typer.Option(metavar="COLUMN|EXPR", help='Two values, or a condition: "period >= 4".')
+    ],
+    value: Annotated[str, typer.Option(metavar="COLUMN", help="The outcome: 0/1, or any number.")],
+    adjust: Annotated[
+        str | None, typer.Option(metavar="TERMS", help='What to hold equal: "distance + three".')
+    ] = None,
+    where: Where = None,
+    show: ShowOption = Show.estimates,
+    best: BestOption = None,
+    above: AboveOption = None,
+    compare: CompareOption = None,
+    level: Level = 0.95,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Shrink each unit's difference between two conditions.
+
+    \b
+    Example:
+      shrinkage splits example --unit home --split "season == 2016" \\
+          --value home_goals
+    """
+    import shrinkage
+    from shrinkage.empirical_bayes.units import right_side
+
+    view, out = View(show, best, above, compare, level), Output.chosen(format, output, inputs=[file])
+    labels, numbers, wanted = list(unit or []), [value], []
+    if adjust is not None:
+        terms = right_side(adjust, "--adjust")
+        labels, numbers, wanted = (
+            [*labels, *terms.label_columns],
+            [value, *terms.number_columns],
+            [*terms.columns],
+        )
+    data = load(
+        file, where, labels=labels, numbers=numbers, wanted=[*labels, *numbers, *wanted, *_read_by(split)]
+    )
+    view.write(out, shrinkage.splits(data, unit, split, value, adjust, level=level))
+
+
+def _read_by(split: str) -> tuple[str, ...]:
+    from shrinkage.empirical_bayes.splits import is_condition
+    from shrinkage.formula import condition_columns
+
+    return condition_columns(split) if is_condition(split) else (split,)
