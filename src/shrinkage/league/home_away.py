@@ -34,7 +34,9 @@ class HomeAway:
 
     def _fit(self, results: "_Results", cutoff: Cutoff) -> TeamEffects:
         rows = np.flatnonzero(cutoff.known & (results.season == cutoff.season))
-        data = {side: cutoff.teams.get_indexer(results.teams(side, rows)) for side in ("home", "away")}
+        position = {team: at for at, team in enumerate(cutoff.teams.tolist())}
+        positions = np.array([position.get(team, -1) for team in results.teams])
+        data = {side: positions[codes[rows]] for side, codes in results.codes.items()}
         data["margin"] = results.margin[rows]
         terms = " + ".join(f"(1 | {name})" for name in self.factors)
         seen = len(np.union1d(data["home"], data["away"]))
@@ -61,11 +63,9 @@ class _Results:
 
     def __init__(self, games: pd.DataFrame, factors: tuple[str, ...]) -> None:
         self.season, self.margin, self.factors = games["season"].to_numpy(), margins(games), factors
-        self._sides = {side: games[side].array for side in ("home", "away")}
+        codes, teams = pd.concat([games["home"], games["away"]]).factorize()
+        self.teams, self.codes = teams.tolist(), {"home": codes[: len(games)], "away": codes[len(games) :]}
         self._priors: dict[bytes, SeasonPrior | None] = {}
-
-    def teams(self, side: str, rows: np.ndarray) -> pd.Index:
-        return pd.Index(self._sides[side].take(rows))
 
     @one_thread()
     def prior(self, cutoff: Cutoff) -> SeasonPrior:
@@ -73,7 +73,7 @@ class _Results:
         for season in np.unique(self.season[self.season < cutoff.season])[::-1]:
             rows = np.flatnonzero(cutoff.known & (self.season == season))
             if (key := rows.tobytes()) not in self._priors:
-                codes = {name: self.teams(name, rows).factorize()[0] for name in self.factors}
+                codes = {name: pd.factorize(self.codes[name][rows])[0] for name in self.factors}
                 self._priors[key] = season_prior(int(season), self.margin[rows], codes)
             if prior := self._priors[key]:
                 return prior

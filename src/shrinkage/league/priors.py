@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lstsq
 
 from shrinkage.distributions import InverseGamma
 from shrinkage.uncertainty import Floats, Positions
@@ -51,7 +52,7 @@ def season_prior(season: int, margin: Floats, factors: Mapping[str, Positions]) 
 def _residual_squares(margin: Floats, factors: Sequence[Positions]) -> tuple[float, int]:
     """The residual sum of squares and the rank, with these factors as fixed effects."""
     x = np.column_stack([np.ones(len(margin)), *(np.eye(codes.max() + 1)[codes] for codes in factors)])
-    coefficients, _, rank, _ = np.linalg.lstsq(x.T @ x, x.T @ margin, rcond=1e-10)
+    coefficients, _, rank, _ = lstsq(x.T @ x, x.T @ margin, cond=1e-10, lapack_driver="gelsy")
     return float(np.sum((margin - x @ coefficients) ** 2)), int(rank)
 
 

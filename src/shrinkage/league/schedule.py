@@ -22,7 +22,8 @@ class Season:
 
     def __init__(self, games: pd.DataFrame, year: int) -> None:
         self.year, self.rows = int(year), np.flatnonzero(games["season"].to_numpy() == year)
-        sides = [games[side].array.take(self.rows).to_numpy() for side in ("home", "away")]
+        own = slice(self.rows[0], self.rows[-1] + 1)  # The games are in order of season.
+        sides = [games[side].array[own].to_numpy() for side in ("home", "away")]
         codes, teams = pd.factorize(np.concatenate(sides), sort=True)
         self.teams = pd.Index(teams, name="team")
         self.home, self.away = codes.reshape(2, -1)
