@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+from dense import Dense, indicators, simulate, with_intercept
+from numpy.testing import assert_allclose
+from scipy.special import ndtri
+
+import shrinkage as sh
+
+DATA = simulate(8, sd_slope=0.5)
+NEW = pd.DataFrame({"x": [0.5, -1, 2, 1], "g": [3, 99, 0, 99], "h": [1, 2, 99, 99], "o": [1, 2, 3, 4]})
+NEW.index = list("abcd")
+
+
+@pytest.fixture(scope="module")
+def fit():
+    """With every variance known, the errors have a closed form."""
+    known = {("g", "(Intercept)"): 0.8, ("g", "x"): 0.3, "h": 0.5, "residual": 1.5}
+    priors = {name: sh.Fixed(variance) for name, variance in known.items()}
+    return sh.lmer("y ~ x + offset(o) + (1 + x || g) + (1 | h)", DATA, weights="w", priors=priors)
+
+
+@pytest.mark.parametrize(
+    ("groups", "g", "h"), [(True, 1, 1), (False, 0, 0), ("g", 1, 0), (["h"], 0, 1), (("h", "g"), 1, 1)]
+)
+@pytest.mark.parametrize(("interval", "noise"), [("confidence", 0), ("prediction", 1.5)])
+def test_predictions_match_dense_algebra(fit, groups, g, h, interval, noise):
+    x, new = with_intercept(DATA, "x"), with_intercept(NEW, "x")
+    terms = [(indicators(DATA.g, *x.T), np.diag([0.8, 0.3])), (indicators(DATA.h), 0.5)]
+    dense = Dense(DATA.y - DATA.o, x, terms, 1.5 / DATA.w)
+    rows = np.hstack(
+        [new, g * indicators(NEW.g, *new.T, levels=range(10)), h * indicators(NEW.h, levels=range(7))]
+    )
+    estimate = NEW.o + rows @ np.append(dense.b, dense.u)
+    fresh = g * (NEW.g == 99) * (0.8 + 0.3 * NEW.x**2) + h * (NEW.h == 99) * 0.5
+    se = np.sqrt(np.diag(rows @ dense.errors @ rows.T) + fresh + noise)
+    half = ndtri(0.9) * se
+    expected = pd.DataFrame(
+        {"estimate": estimate, "se": se, "lower": estimate - half, "upper": estimate + half}
+    )
+    pd.testing.assert_frame_equal(fit.predict(NEW, groups, interval, level=0.8), expected, rtol=1e-8)
+    assert_allclose(fit.predict(NEW, groups), estimate)
+
+
+def test_no_new_data_means_the_rows_used(fit):
+    assert_allclose(fit.predict(), fit.fitted())
+    assert_allclose(fit.predict(interval="confidence"), fit.predict(DATA, interval="confidence"))
+
+
+def test_groups_left_off_need_no_column(fit):
+    assert_allclose(fit.predict(NEW[["x", "o"]], groups=False), fit.predict(NEW.assign(g=99, h=99)))
+
+
+def test_a_missing_group_is_a_new_one(fit):
+    missing = NEW.assign(g=NEW.g.where(NEW.g != 99))
+    assert_allclose(fit.predict(missing, interval="confidence"), fit.predict(NEW, interval="confidence"))
+
+
+@pytest.mark.parametrize("column", ["x", "o"])
+def test_a_missing_covariate_blanks_only_its_row(fit, column):
+    found = fit.predict(NEW.assign(**{column: NEW[column].drop("b")}), interval="prediction")
+    assert found.loc["b"].isna().all()
+    assert_allclose(found.drop("b"), fit.predict(NEW, interval="prediction").drop("b"))
+
+
+def test_bases_and_factors_keep_the_coding_of_the_fit():
+    fit = sh.lmer("y ~ poly(x, 2) + scale(o) + bs(w, df=4) + f + (1 | g/h)", DATA)
+    assert_allclose(fit.predict(DATA.iloc[[5]]), fit.fitted().iloc[[5]])
+
+
+def test_an_unseen_fixed_level_is_refused_by_name():
+    with pytest.raises(sh.ShrinkageError, match=r"'f' has 'z'.*'p', 'q'"):
+        sh.lmer("y ~ f + (1 | g)", DATA).predict({"f": ["p", "z"], "g": [0, 1]})
+
+
+EMPTY_CELL = DATA.assign(k=np.where((DATA.f == "p") & (DATA.x > 0), "b", "a"))  # never q with b
+
+
+def test_a_fit_with_an_empty_cell_predicts_its_own_rows():
+    fit = sh.lmer("y ~ f * k + (1 | g)", EMPTY_CELL)
+    assert fit.dropped_columns == ["fq:kb"]
+    assert_allclose(fit.predict(EMPTY_CELL), fit.fitted())
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the test above is about those
+@pytest.mark.parametrize("fixed", ["f * k", "0 + f:k"])
+def test_an_empty_cell_gets_no_prediction(fixed):
+    """The two formulas are one model, and the data say nothing of this cell: a refusal or NaN will do."""
+    fit = sh.lmer(f"y ~ {fixed} + (1 | g)", EMPTY_CELL)
+    try:
+        found = fit.predict({"f": ["q"], "k": ["b"], "g": [0]})
+    except sh.ShrinkageError:
+        return
+    assert found.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"new_data": NEW.drop(columns="x")}, "no column 'x'"),
+        ({"new_data": NEW.assign(x=np.inf)}, "'x' is infinite"),
+        ({"groups": "k"}, "no grouping factor 'k'"),
+        ({"interval": "both"}, "'confidence' or 'prediction'"),
+        ({"interval": "confidence", "level": 95}, "between 0 and 1"),
+    ],
+)
+def test_refusals(fit, arguments, message):
+    with pytest.raises(sh.ShrinkageError, match=message):
+        fit.predict(**arguments)

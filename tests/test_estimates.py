@@ -1,0 +1,149 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from dense import Dense, indicators, simulate
+from numpy.testing import assert_allclose
+from scipy.special import ndtr, ndtri
+
+import shrinkage as sh
+from shrinkage.ranking import MANY_UNITS
+from shrinkage.uncertainty import Uncertainty
+
+DATA = simulate(13, rows=60)
+
+
+class Independent(Uncertainty):
+    def __init__(self, estimate, sd):
+        super().__init__(np.asarray(estimate, float))
+        self.sd = np.asarray(sd, float)
+
+    def mean_squared_error(self):
+        return self.sd**2
+
+    def draws(self, count, rng, units=None):
+        units = slice(None) if units is None else units
+        yield rng.normal(self.estimate[units], self.sd[units], (count, len(self.sd[units])))
+
+
+def independent(estimate, sd, labels=None):
+    index = pd.Index(range(len(sd)) if labels is None else labels)
+    return sh.Estimates(index, Independent(estimate, sd), prior=None, title="Units", predictor=None)
+
+
+@pytest.fixture(scope="module")
+def known():
+    """Estimates with known variances, and their exact mean and covariance."""
+    priors = {"g": sh.Fixed(1.0), "h": sh.Fixed(2.0), "residual": sh.Fixed(1.5)}
+    effects = sh.lmer("y ~ (1 | g) + (1 | h)", DATA, priors=priors).ranef("g", level=0.9)
+    dense = Dense(DATA.y, np.ones((60, 1)), [(indicators(DATA.g), 1.0), (indicators(DATA.h), 2.0)], 1.5)
+    return effects, dense.u[:10], dense.errors[1:11, 1:11]
+
+
+def test_table_and_prob_above(known):
+    effects, mean, covariance = known
+    se = np.sqrt(covariance.diagonal())
+    expected = np.column_stack([mean, se, mean - ndtri(0.95) * se, mean + ndtri(0.95) * se])
+    assert_allclose(effects.table[["estimate", "se", "lower", "upper"]], expected)
+    assert_allclose(effects.prob_above(0.3), ndtr((mean - 0.3) / se))
+    assert (effects.prior.mean, effects.prior.sd) == pytest.approx((0, 1))
+
+
+def test_compare_uses_the_covariance(known):
+    effects, mean, covariance = known
+    gap, se = mean[2] - mean[5], np.sqrt(covariance[2, 2] + covariance[5, 5] - 2 * covariance[2, 5])
+    half = ndtri(0.95) * se
+    assert_allclose(effects.compare(2, 5), [gap, se, gap - half, gap + half, ndtr(gap / se)])
+
+
+def test_compare_from_draws():
+    found = independent([1, 0], [3, 4]).compare(0, 1)
+    assert_allclose(found.iloc[:4], [1, 5, 1 - 1.96 * 5, 1 + 1.96 * 5], rtol=0.02)
+    assert found.probability == pytest.approx(ndtr(0.2), abs=0.005)
+
+
+@pytest.mark.parametrize(("best", "sign"), [("high", 1), ("low", -1)])
+def test_ranks_match_brute_force(known, best, sign):
+    effects, mean, covariance = known
+    draws = np.random.default_rng(1).multivariate_normal(mean, covariance, 100_000)
+    truth, found = (-sign * draws).argsort(1).argsort(1) + 1, effects.ranks(best)
+    assert found["rank"].tolist() == list((-sign * mean).argsort().argsort() + 1)
+    assert_allclose(found.p_best, (truth == 1).mean(0), atol=0.02)
+    for column, tail in (("rank_lower", 0.05), ("rank_upper", 0.95)):
+        assert found[column].between(*np.quantile(truth, [tail - 0.01, tail + 0.01], axis=0)).all()
+
+
+@pytest.mark.parametrize(("best", "sign"), [("high", 1), ("low", -1)])
+@pytest.mark.parametrize("spread", [1.0, 0.02])
+def test_ranks_among_many_units_match_brute_force(best, sign, spread):
+    rng, units = np.random.default_rng(2), MANY_UNITS + 1
+    mean, sd = rng.normal(0, spread, units), rng.uniform(0.3, 0.4, units)
+    truth = (-sign * rng.normal(mean, sd, (2000, units))).argsort(1).argsort(1) + 1
+    found = independent(mean, sd).ranks(best)
+    inside = ((truth >= found.rank_lower.to_numpy()) & (truth <= found.rank_upper.to_numpy())).mean(0)
+    assert inside.mean() == pytest.approx(0.95, abs=0.005)
+    assert inside.min() > 0.92
+    assert found.rank_lower.min() >= 1
+    assert found.rank_upper.max() <= units
+    wins = (truth == 1).mean(0)
+    assert_allclose(found.p_best, wins, atol=0.05)
+    for order in (np.argsort(mean), np.argsort(sd)):
+        assert_allclose(found.p_best.to_numpy()[order].cumsum(), wins[order].cumsum(), atol=0.06)
+    assert found.p_best.sum() == pytest.approx(1)
+
+
+def test_ranks_are_repeatable_and_ties_share_one():
+    effects = independent([1, 1, 0, 2], [1, 1, 1, 1])
+    assert effects.ranks()["rank"].tolist() == [2, 2, 4, 1]
+    assert effects.ranks().equals(effects.ranks())
+    assert not effects.ranks(rng=1).equals(effects.ranks(rng=2))
+
+
+def test_an_unseen_unit_gets_the_prior(known):
+    effects, mean, _ = known
+    found = effects.predict(pd.DataFrame({"g": [4, 99, None]}, index=list("abc")))
+    assert found.to_dict() == pytest.approx({"a": mean[4], "b": 0, "c": 0})
+
+
+def test_nested_units_are_compared_by_their_whole_label():
+    effects = sh.lmer("y ~ (1 | g:f)", DATA).ranef()
+    a, b = effects.estimate.index[:2]
+    assert effects.compare(a, b).difference == effects.estimate[a] - effects.estimate[b]
+    with pytest.raises(sh.ShrinkageError, match="no unit"):
+        effects.compare(a[0], b)
+
+
+def test_errors_wait_until_asked_for():
+    effects = independent([1, 2], [1, 1])
+    effects._uncertainty.sd = None
+    assert effects.estimate.tolist() == [1, 2]
+    assert "se" not in vars(effects._uncertainty)
+
+
+def test_labels_stay_text_in_every_display():
+    labels = ["<b>bold</b>", r"$\frac$"]
+    effects = independent([1, 2], [1, 1], labels)
+    assert repr(effects).index(labels[1]) < repr(effects).index(labels[0])
+    assert "&lt;b&gt;bold" in effects._repr_html_()
+    axes = effects.plot()
+    axes.figure.canvas.draw()
+    plt.close(axes.figure)
+    assert len(axes.get_yticklabels()) == 2
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "message"),
+    [
+        ("compare", ("Leeds", "Hul"), "Did you mean 'Hull'"),
+        ("compare", ("Hull", "Hull"), "two different units"),
+        ("compare", ("Hull", "York"), "Several units are labelled 'York'"),
+        ("ranks", ("top",), "'high' or 'low'"),
+        ("ranks", ("high", 95), "between 0 and 1"),
+        ("ranks", ("high", 0.9, "seed"), "rng must be"),
+        ("prob_above", (np.nan,), "one number"),
+    ],
+)
+def test_refusals(method, arguments, message):
+    effects = independent([1, 2, 3, 4], [1, 1, 1, 1], ["Leeds", "Hull", "York", "York"])
+    with pytest.raises(sh.ShrinkageError, match=message):
+        getattr(effects, method)(*arguments)
