@@ -1,0 +1,128 @@
+"""Posterior means under the nonparametric prior, with their uncertainty."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from shrinkage.empirical_bayes.npmle.families import BinomialFamily, Family, NormalFamily
+from shrinkage.empirical_bayes.npmle.grid import candidate_points
+from shrinkage.empirical_bayes.npmle.smoothing import Posteriors, smoothed
+from shrinkage.empirical_bayes.npmle.weights import BLOCK, Likelihoods, best_weights
+from shrinkage.errors import ShrinkageError, counted
+from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
+
+MANY_UNITS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Discrete:
+    """A population with `weights` on the points of `support`."""
+
+    support: Floats
+    weights: Floats
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.support)
+
+    @property
+    def sd(self) -> float:
+        return float(np.sqrt(self.weights @ (self.support - self.mean) ** 2))
+
+    def __str__(self) -> str:
+        return (
+            f"nonparametric, on {counted(len(self.support), 'point')}, "
+            f"with mean {self.mean:.4g} and standard deviation {self.sd:.4g}"
+        )
+
+
+class Mixture(Uncertainty):
+    """Posterior means under the fitted `prior`, with errors and intervals under a smoothed one.
+
+    No prior on the grid has a mean log likelihood more than `excess` above this one's.
+    """
+
+    def __init__(self, family: Family, first: Floats, second: Floats, seen: np.ndarray) -> None:
+        if not seen.any():
+            raise ShrinkageError("No unit has any data, so there is no prior to estimate.")
+        codes, pairs = pd.factorize(first[seen] + 1j * second[seen])
+        self._family, self._codes = family, np.full(len(first), len(pairs))
+        self._codes[seen] = codes
+        self._first = np.append(pairs.real, family.no_data[0])
+        self._second = np.append(pairs.imag, family.no_data[1])
+        means = self._fit(self._first[:-1], self._second[:-1], np.bincount(codes))
+        self._means = np.clip(np.append(means, self.prior.mean), *family.bounds)
+        super().__init__(self._means[self._codes])
+
+    def _fit(self, first: Floats, second: Floats, counts: Positions) -> Floats:
+        family = self._family
+        location, noise = family.locate(first, second)
+        points, step = candidate_points(location, noise, 400 if len(first) <= MANY_UNITS else 200)
+        # A unit more precise than the grid sees each atom as spread over its cell, not as a point.
+        coarse = np.maximum(noise, step)
+        matrix = Likelihoods(family, points, *family.blurred(first, second, coarse))
+        weights, self.excess = best_weights(matrix, counts / counts.sum())
+        atoms = np.flatnonzero(weights)
+        weights = weights[atoms] / weights.sum()
+        self.prior = Discrete(family.natural(points[atoms]), weights)
+
+        # Units much noisier than the better quarter say little about an atom.
+        say = counts * np.minimum(np.quantile(coarse, 0.25) / coarse, 1) ** 2 + 1e-100
+        means, members, log_noise = np.empty(len(first)), np.zeros(len(atoms)), np.zeros(len(atoms))
+        for span, block in matrix.blocks(atoms):
+            belongs = block * weights[:, None] / (weights @ block)
+            means[span] = self.prior.support @ belongs
+            members += belongs @ say[span]
+            log_noise += belongs @ (say[span] * np.log(coarse[span]))
+        self._kernels = smoothed(points[atoms], weights, members, np.exp(log_noise / members))
+        return means + (1 - (noise / coarse) ** 2) * (family.natural(location) - means)
+
+    def _posteriors(self, codes: Positions | slice = slice(None)) -> Iterator[tuple[slice, Posteriors]]:
+        first, second = self._first[codes], self._second[codes]
+        size = BLOCK // len(self._kernels.weight)
+        for start in range(0, len(first), size):
+            span = slice(start, start + size)
+            yield span, Posteriors(self._family, self._kernels, first[span], second[span])
+
+    def mean_squared_error(self) -> Floats:
+        errors = [some.squared_error(self._means[span]) for span, some in self._posteriors()]
+        return np.concatenate(errors)[self._codes]
+
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        tail = tail_area(level)
+        ends = [[some.quantile(tail), some.quantile(1 - tail)] for _, some in self._posteriors()]
+        lower, upper = np.concatenate(ends, axis=1)[:, self._codes]
+        # The estimate comes from the unsmoothed prior, so it can fall just outside, as at a rate of 0.
+        lower, upper = np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
+        return lower, np.maximum(upper, np.nextafter(lower, np.inf))
+
+    def above(self, threshold: float) -> Floats:
+        return np.concatenate([some.above(threshold) for _, some in self._posteriors()])[self._codes]
+
+    def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
+        codes = self._codes if units is None else self._codes[units]
+        rows = max(8 * BLOCK // len(codes), 1)
+        for done in range(0, count, rows):
+            yield np.hstack([some.draws(min(rows, count - done), rng) for _, some in self._posteriors(codes)])
+
+
+def normal_mixture(values: ArrayLike, se: ArrayLike) -> Mixture:
+    """Shrink values that have normal errors. A unit with an infinite `se` gets the prior."""
+    values, se = np.broadcast_arrays(np.asarray(values, float), np.asarray(se, float))
+    seen = se != np.inf
+    if not (np.isfinite(values[seen]).all() and (se >= 0).all()):
+        raise ShrinkageError("Values must be finite, and standard errors zero or more.")
+    # An exact value is the limit of a precise one.
+    tiny = 1e-15 * (np.abs(values[seen]).max(initial=0) or 1)
+    return Mixture(NormalFamily(), values, np.where(se > 0, se, tiny), seen)
+
+
+def binomial_mixture(successes: ArrayLike, trials: ArrayLike) -> Mixture:
+    """Shrink rates. A unit with no trials gets the prior."""
+    successes, trials = np.broadcast_arrays(np.asarray(successes, float), np.asarray(trials, float))
+    if not ((successes >= 0) & (successes <= trials) & np.isfinite(trials)).all():
+        raise ShrinkageError("Successes must lie between zero and the number of trials.")
+    return Mixture(BinomialFamily(), successes, trials, trials > 0)
