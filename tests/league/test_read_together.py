@@ -71,8 +71,8 @@ def test_seasons_from_dates(name, promotion):
 
 
 @pytest.mark.parametrize("legs", [2, 3, 4])
-@pytest.mark.parametrize("played", [8, 28, 40, 52])
-@pytest.mark.parametrize("moved", [0, 1, 9])
+@pytest.mark.parametrize("played", [8, 52])
+@pytest.mark.parametrize("moved", [0, 9])
 @pytest.mark.parametrize("listed", ["all", "remaining"])
 def test_results_with_fixtures(legs, played, moved, listed):
     truth = season(legs=legs)

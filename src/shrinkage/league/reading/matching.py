@@ -16,6 +16,8 @@ NEAR_DAYS = 3
 # A play-off or a replay does not make a league one whose pairings repeat.
 REPEATED_SHARE = 0.1
 FEWEST_RETURNS = 3
+# A pairing seldom comes round again within this many days.
+SOONEST_RETURN = 35
 
 Rule = Callable[[int, int], bool | np.bool_]
 
@@ -35,7 +37,7 @@ class Listing:
 
     @cached_property
     def span(self) -> tuple[float, float]:
-        return np.fmin.reduce(self.day) - NEAR_DAYS, np.fmax.reduce(self.day) + NEAR_DAYS
+        return np.fmin.reduce(self.day), np.fmax.reduce(self.day)
 
     @cached_property
     def overdue(self) -> np.ndarray:
@@ -67,10 +69,17 @@ def same_games(old: Listing, new: Listing, repeats: bool) -> dict[int, int]:
     match(lambda i, j: abs(old.day[i] - new.day[j]) <= NEAR_DAYS and not abs(old.score[i] - new.score[j]) > 0)
     repeats = repeats or old.repeats or new.repeats or _meet_again(old, new)
     in_old, in_new = new.during(old), old.during(new)
-    if not repeats or _covers(old, new) or _covers(new, old):
+    old_covers, new_covers = (_covers(old, new), _covers(new, old)) if repeats else (True, True)
+    if old_covers or new_covers:
         match(lambda i, j: old.score[i] == new.score[j])
         match(lambda i, j: in_new[i] and in_old[j])
-        match(lambda i, j: True)
+        # A game after the longer list's end is a further meeting.
+        match(
+            lambda i, j: (
+                (old_covers and new_covers)
+                or not (new.day[j] > old.span[1] if old_covers else old.day[i] > new.span[1])
+            )
+        )
     else:
         if found and 2 * len(found) >= max(in_old.sum(), in_new.sum()):  # They overlap, and some games moved.
             match(lambda i, j: in_new[i] and in_old[j])
@@ -93,7 +102,7 @@ def _covers(whole: Listing, part: Listing) -> bool:
     if part.counts - whole.counts:
         return False
     if not (np.isnan(whole.span[0]) or np.isnan(part.span[0])):
-        return bool(2 * whole.during(part).sum() >= np.isfinite(part.day).sum())
+        return bool(2 * (_days_apart(part, whole) <= SOONEST_RETURN).sum() > np.isfinite(part.day).sum())
     if not (np.isnan(whole.span[0]) or part.repeats):
         return False  # Undated, and too short to be the whole season: it is what remains.
     # With no dates, a whole season is balanced, or opens with the same games.
@@ -105,10 +114,19 @@ def _covers(whole: Listing, part: Listing) -> bool:
 def _meet_again(old: Listing, new: Listing) -> bool:
     """Whether one list follows the other with so many of its pairings that they must be new meetings."""
     if np.isnan(old.span[0] + new.span[0]):
-        return False
-    fewer = min(len(old.pairing), len(new.pairing))
-    apart = min(old.during(new).sum(), new.during(old).sum())
-    shared = [(old.day[old.pairing == key], new.day[new.pairing == key]) for key in old.counts & new.counts]
-    returns = sum(abs(one[0] - other[0]) > 28 for one, other in shared)
+        return any(max(listed.counts.values()) > 1 for listed in (old, new))
+    apart = _days_apart(new, old)
+    returns, listed_twice = (apart > SOONEST_RETURN).sum(), (apart <= SOONEST_RETURN).sum()
     # Lists of the same weeks that merely disagree on dates are not two stretches of a season.
-    return bool(returns >= max(FEWEST_RETURNS, fewer / 4) and apart - (len(shared) - returns) <= fewer / 4)
+    unexplained = min(old.during(new).sum(), new.during(old).sum()) - listed_twice
+    quarter = min(len(old.pairing), len(new.pairing)) / 4
+    return bool(returns >= max(FEWEST_RETURNS, quarter) and unexplained <= max(quarter, returns / 2))
+
+
+def _days_apart(games: Listing, other: Listing) -> np.ndarray:
+    """How far each game is from the nearest of its pairing in `other`; NaN if there is none."""
+    days = defaultdict(list)
+    for pairing, day in zip(other.pairing, other.day, strict=True):
+        days[pairing].append(day)
+    gaps = (np.abs(days[pairing] - day) for pairing, day in zip(games.pairing, games.day, strict=True))
+    return np.array([np.fmin.reduce(gap, initial=np.nan) for gap in gaps])

@@ -34,14 +34,14 @@ class Roster:
 def checked_aliases(aliases: Mapping[str, str] | None) -> dict[str, str]:
     """Each folded spelling with the name to keep, followed through any chain of aliases."""
     if not isinstance(aliases, Mapping | None):
-        raise ShrinkageError("aliases must map a spelling to the name to keep, as in {'Spurs': 'Tottenham'}.")
+        raise ShrinkageError("aliases must map a spelling to the one to keep, as in {'Spurs': 'Tottenham'}.")
     direct = {folded(str(old)): " ".join(str(new or "").split()) for old, new in (aliases or {}).items()}
     final = {}
     for old, new in direct.items():
         for _ in direct:
             new = direct.get(folded(new), new)
         if not new or direct.get(folded(new), new) != new or (folded(new) == old and direct[old] != new):
-            raise ShrinkageError(f"The alias for {old!r} leads to no name. Map it to the one to keep.")
+            raise ShrinkageError(f"Alias {old!r} leads to no name. Map it to the one to keep.")
         final[old] = new
     return final
 
