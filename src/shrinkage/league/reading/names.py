@@ -51,7 +51,7 @@ def respelled(games: pd.DataFrame, aliases: dict[str, str], notes: list[str]) ->
     home, away, names = team_codes(games)
     if len(names) > MOST_TEAMS:
         raise ShrinkageError(
-            f"The games have {len(names):,} teams, and the limit is {MOST_TEAMS:,}. Read one league at a time."
+            f"The games have {len(names):,} teams; the limit is {MOST_TEAMS:,}. Read one league at a time."
         )
     kept = {folded(name): name for name in aliases.values()} | aliases
     for at in np.argsort(-np.bincount(np.concatenate([home, away])), kind="stable"):
