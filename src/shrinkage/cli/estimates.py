@@ -64,8 +64,8 @@ class View:
         summary = result.summary()
         record = {"prior": prior_record(result.prior), "level": result.level}
         if self.compare:
-            table = result.compare(*(_label(result.estimate.index, text) for text in self.compare))
-            table = table.to_frame().T.rename_axis("comparison")
+            first, second = (_label(result.estimate.index, text) for text in self.compare)
+            table = result.compare(first, second).to_frame().T.rename_axis("comparison")
             name, shown = "comparison", table
         else:
             name, table = self.show.value, self._table(result)

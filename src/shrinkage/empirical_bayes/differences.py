@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc, kl_div, stdtr
 
-from shrinkage.empirical_bayes.units import Codes
+from shrinkage.empirical_bayes.units import Codes, independent_columns
 from shrinkage.engine.arrays import Floats, Mask
-from shrinkage.engine.conditioning import orthonormal_basis
 from shrinkage.errors import ShrinkageError, listing
 
 
@@ -18,7 +17,7 @@ class Cells:
         self.codes, self.truth, self.cell = codes, truth, codes + units * truth.astype(np.intp)
         self.counts = np.bincount(self.cell, minlength=2 * units).reshape(2, units)
         self.n = self.counts.sum(0)
-        self.paired = self.counts.all(0)
+        self.paired: Mask = self.counts.min(0) > 0
         self.size = self.counts.prod(0) / self.n  # a difference's variance is a row's over this
 
     def sums(self, values: Floats) -> Floats:
@@ -51,8 +50,8 @@ def adjustment(cells: Cells, x: Floats, names: Sequence[str]) -> Floats:
     inner, outer = (
         varying(np.array([*map(centre, x)])) for centre in (cells.within_cells, cells.within_units)
     )
-    basis, kept = orthonormal_basis(inner)
-    if (confounded := orthonormal_basis(outer)[1] & ~kept).any():
+    basis, kept = independent_columns(inner)
+    if (confounded := independent_columns(outer)[1] & ~kept).any():
         raise ShrinkageError(
             f"{listing(dict.fromkeys(np.array(names, object)[confounded]))} changes only with the split, so "
             "their effects cannot be told apart. Remove it from adjust."
@@ -125,7 +124,7 @@ class Differences:
         return np.asarray(chdtrc(1, np.maximum(deviance, 0)))
 
     def _test_measurements(self, z: Floats) -> Floats:
-        """A moderated t test, widened on the long side of skewed values by Wilson and Hilferty's cube root."""
+        """A moderated t test, widened on the long side of skewed values (Wilson and Hilferty)."""
         cells = self._cells
         false, true = cells.counts[:, cells.paired].astype(np.float64)
         skew = np.sign(z) * self._skew * (false - true) / np.sqrt(false * true * (false + true))

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from shrinkage.engine.conditioning import orthonormal_basis
+from shrinkage.empirical_bayes.units import independent_columns
 from shrinkage.errors import ShrinkageError
 from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
 
+MANY_UNITS = 5_000
 SCAN_STEP = 0.2
 NEGLIGIBLE = 12.0  # a fall in the log posterior density
 CELLS = 250_000
@@ -73,7 +74,7 @@ class NormalModel:
         known = np.isfinite(se)
         used = slice(None) if known.all() else known
         require_units(int(known.sum()), len(x))
-        self._basis = orthonormal_basis(x[:, used])[0] if len(x) else np.empty((0, 0))
+        self._basis = independent_columns(x[:, used])[0] if len(x) else np.empty((0, 0))
         self._unit, self.df = float(se.min()), df
         self._all_x = self._basis @ x
         self._x = self._all_x[:, used]
@@ -101,11 +102,9 @@ class NormalModel:
 
     @property
     def coefficient_se(self) -> Floats:
-        """With the uncertainty in the spread."""
-        nodes, weights = self.nodes
-        shift = (nodes.coefficients - self._best.coefficients) @ self._basis
-        within = np.einsum("ia,kij,ja->ka", self._basis, nodes.covariance, self._basis)
-        return self._unit * np.sqrt(weights @ (self._scale(nodes, 2)[:, None] * within + shift**2))
+        """At the estimated spread, for t intervals on the number of units less the number of columns."""
+        variance = np.einsum("ia,ij,ja->a", self._basis, self._best.covariance[0], self._basis)
+        return self._unit * np.sqrt(variance * self._scale(self._best))
 
     def sd_interval(self, level: float) -> tuple[float, float]:
         """From the profile of the restricted likelihood, so it reaches zero unless the data rule that out."""
@@ -126,9 +125,8 @@ class NormalModel:
     @cached_property
     def nodes(self) -> tuple[Fits, Floats]:
         """The midpoint rule for a flat prior on the standard deviation, closing in on its posterior."""
-        count = 96 if len(self._y) < 100 else 48 if len(self._y) < 5000 else 20
-        reach = 2 + 2 * NEGLIGIBLE / max(self._free - 1, 1)
-        low, high = 0.0, max(self._mode, np.arcsinh(np.sqrt(self._v.max()))) + min(reach, 14)
+        count = 96 if len(self._y) < 100 else 48 if len(self._y) < MANY_UNITS else 16
+        low, high = self._reach()
         while True:
             step = (high - low) / count
             s = low + step * (np.arange(count) + 0.5)
@@ -140,6 +138,20 @@ class NormalModel:
             if high - low > 0.6 * width:
                 weights = np.exp(density - density.max())
                 return fits, weights / weights.sum()
+
+    def _reach(self) -> tuple[float, float]:
+        """Limits on s beyond which the posterior is negligible."""
+        if len(self._y) < MANY_UNITS:
+            tail = min(2 + 2 * NEGLIGIBLE / max(self._free - 1, 1), 14)
+            return 0.0, max(self._mode, np.arcsinh(np.sqrt(self._v.max()))) + tail
+        ends = []
+        for step in np.array([-4, 4]) / np.sqrt(self._free):
+            while (end := max(self._mode + step, 0)) > 0 and (
+                self._fits(np.array([end])).criterion[0] < self._best.criterion[0] + 2 * NEGLIGIBLE
+            ):
+                step *= 1.5
+            ends.append(end)
+        return ends[0], ends[1]
 
     def _fits(self, s: Floats) -> Fits:
         size = max(1, CELLS // (len(self._y) * max(len(self._x), 1)))

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from shrinkage.columns import Columns
+from shrinkage.display.summary import Summary
 from shrinkage.distributions import Normal
 from shrinkage.empirical_bayes.differences import Cells, Differences, adjustment
 from shrinkage.empirical_bayes.normal import NormalModel, NormalUncertainty
@@ -18,7 +20,7 @@ from shrinkage.errors import ShrinkageError, counted, listing
 from shrinkage.estimates import Estimates
 from shrinkage.formula import condition
 from shrinkage.formula.labels import factorize, spell
-from shrinkage.uncertainty import Floats, Positions, normal_interval, tail_area
+from shrinkage.uncertainty import Floats, Positions, tail_area
 
 TRUTHS = {"true", "t", "yes", "y", "1"}
 FALSEHOODS = {"false", "f", "no", "n", "0"}
@@ -48,6 +50,14 @@ class SplitUncertainty(NormalUncertainty):
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
         for chunk in super().draws(count, rng, units):
             yield chunk + rng.normal(0, np.sqrt(self.shared_variance), (len(chunk), 1))
+
+
+class SplitEstimates(Estimates):
+    def summary(self) -> Summary:
+        """Without the columns that would not fit in 80, and the line that would repeat the prior."""
+        summary = super().summary()
+        table = summary.tables[""].drop(columns=["se", "n_true", "shrinkage"])
+        return replace(summary, facts=summary.facts[:-1], tables={"": table})
 
 
 @one_thread()
@@ -99,13 +109,13 @@ def splits(
         x = adjustment(cells, columns, coding.assign) if len(columns) else x
     found = Differences(cells, units.values[value], x, value)
     model = NormalModel(found.raw, found.se, df=found.df)
-    prior = _population(model, found.shared_variance, level)
+    prior = _population(model, paired, found.shared_variance, level)
     q = found.q_values(prior.mean, float(model.coefficient_se[0]))
     if lonely := len(units) - paired:
         notes.append(
             f"The population's effect stands in for {counted(lonely, 'unit')} seen in one condition."
         )
-    return Estimates(
+    return SplitEstimates(
         units.labels,
         SplitUncertainty(model, found.shared_variance),
         prior=prior,
@@ -156,10 +166,10 @@ def _sides(columns: Columns, split: Any) -> tuple[np.ndarray, str]:
     return sides, f"{split}, {spell(words[true])} minus {spell(words[false])}"
 
 
-def _population(model: NormalModel, shared_variance: float, level: float) -> SplitEffects:
+def _population(model: NormalModel, units: int, shared_variance: float, level: float) -> SplitEffects:
     mean, se = float(model.coefficients[0]), float(np.sqrt(model.coefficient_se[0] ** 2 + shared_variance))
-    lower, upper = map(float, normal_interval(mean, se, level))
-    return SplitEffects(mean, model.sd, se, lower, upper, *model.sd_interval(level))
+    half = float(-stdtrit(units - 1, tail_area(level)) * se)
+    return SplitEffects(mean, model.sd, se, mean - half, mean + half, *model.sd_interval(level))
 
 
 def _verdict(prior: SplitEffects, discoveries: int, rate: float) -> str:

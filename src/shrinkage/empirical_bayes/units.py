@@ -124,7 +124,7 @@ class Units:
                     f"The covariate {term!r} varies within {listing(self.labels[self.codes[varies][:1]])}. "
                     "Give each unit one value, or add the column to unit."
                 )
-        kept = orthonormal_basis(x)[1]
+        kept = independent_columns(x)[1]
         if not kept.any():
             raise ShrinkageError(f"covariates={formula.text!r} is zero in every row. Leave it out.")
         names = np.array(coding.columns, object)
@@ -195,6 +195,12 @@ class Matcher:
             prior = prior_mean(self.covariates(new_data)) if callable(prior_mean) else prior_mean
             values = np.where(unseen, prior, values)
         return pd.Series(values, Columns(new_data).index, name="estimate")
+
+
+def independent_columns(x: Floats) -> tuple[Floats, Mask]:
+    """`orthonormal_basis`, where a column may be all zero."""
+    with np.errstate(all="ignore"):
+        return orthonormal_basis(x)
 
 
 def unit_columns(unit: Unit) -> list[Any]:

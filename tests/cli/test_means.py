@@ -1,0 +1,66 @@
+import io
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkage as sh
+
+MEANS = ("means", "example", "--value", "home_goals", "--unit", "home")
+SPLITS = ("splits", "example", "--value", "home_goals", "--unit", "home", "--split", "season == 2016")
+
+
+@pytest.mark.parametrize(
+    ("command", "call"),
+    [
+        (MEANS, lambda games: sh.means(games, "home_goals", "home")),
+        (SPLITS, lambda games: sh.splits(games, "home", "season == 2016", "home_goals")),
+    ],
+)
+def test_csv_is_the_librarys_table(run, command, call):
+    table = pd.read_csv(io.StringIO(run(*command, "--format", "csv").out), index_col="home")
+    expected = call(sh.example()).table
+    assert_allclose(table.loc[expected.index], expected)
+    assert table["estimate"].is_monotonic_decreasing
+
+
+def test_json_holds_the_prior_and_the_notes(run):
+    record = json.loads(run(*SPLITS, "--adjust", "away_goals", "--above", "0", "--format", "json").out)
+    assert record["prior"]["sd_lower"] <= record["prior"]["sd"] < record["prior"]["sd_upper"]
+    assert any("one condition" in note for note in record["notes"])
+    assert 0 < record["estimates"][0]["prob_above"] < 1
+
+
+def test_ranks_from_the_low_end(run):
+    ranks = json.loads(run(*MEANS, "--show", "ranks", "--best", "low", "--format", "json").out)["ranks"]
+    assert ranks[0]["rank"] == 1
+    assert ranks[0]["estimate"] == min(row["estimate"] for row in ranks)
+
+
+def test_compare_takes_labels_as_typed(run):
+    Path("trials.csv").write_text("ID;Effect;SE\n7;10;1\n8;4;1\n9;-3;2\n10;;2\n11;1;1\n")
+    result = run(
+        "means", "trials.csv", "--value", "effect", "--se", "se", "--unit", "id", "--compare", "7", "8"
+    )
+    assert "7 - 8" in result.out
+    assert "Left out 1 row" in result.out
+    both = run(*MEANS, "--unit", "season", "--compare", "chelsea:2016", "Chelsea:2015", "--format", "json")
+    assert json.loads(both.out)["comparison"][0]["difference"] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--compare", "Chelsee", "Arsenal"), "Did you mean 'Chelsea'"),
+        (("--compare", "Chelsea", "Arsenal", "--show", "ranks"), "Leave out"),
+        (("--toward", "median"), "--toward"),
+        (("--level", "95"), "--level"),
+        (("--covariates", "season"), "varies within"),
+    ],
+)
+def test_refusals(run, options, message):
+    result = run(*MEANS, *options)
+    assert (result.status, result.out) == (1, "")
+    assert message in result.err
