@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 from shrinkage.errors import ConvergenceWarning, ShrinkageError
 
 if TYPE_CHECKING:
-    from shrinkage import league
-    from shrinkage.distributions import Fixed, InverseGamma
+    from shrinkage import designs, league
+    from shrinkage.distributions import Beta, Fixed, Gamma, InverseGamma
+    from shrinkage.empirical_bayes.consistency import consistency
     from shrinkage.empirical_bayes.means import means
+    from shrinkage.empirical_bayes.rates import rates
     from shrinkage.empirical_bayes.splits import splits
     from shrinkage.empirical_bayes.stein import james_stein
     from shrinkage.estimates import Estimates
@@ -18,26 +20,33 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Beta",
     "ConvergenceWarning",
     "Estimates",
     "Fixed",
+    "Gamma",
     "InverseGamma",
     "MixedFit",
     "Refits",
     "ShrinkageError",
+    "consistency",
+    "designs",
     "example",
     "glmer",
     "james_stein",
     "league",
     "lmer",
     "means",
+    "rates",
     "splits",
 ]
 
 # Names load on first use, so that `shrinkage --help` does not wait for pandas and Numba.
 _HOMES = {
-    "distributions": ("Fixed", "InverseGamma"),
+    "distributions": ("Beta", "Fixed", "Gamma", "InverseGamma"),
+    "empirical_bayes.consistency": ("consistency",),
     "empirical_bayes.means": ("means",),
+    "empirical_bayes.rates": ("rates",),
     "empirical_bayes.splits": ("splits",),
     "empirical_bayes.stein": ("james_stein",),
     "estimates": ("Estimates",),
@@ -47,7 +56,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "league":
+    if name in ("designs", "league"):
         return import_module(f"{__name__}.{name}")
     for module, names in _HOMES.items():
         if name in names:
