@@ -7,6 +7,7 @@ from shrinkage.errors import ConvergenceWarning, ShrinkageError
 
 if TYPE_CHECKING:
     from shrinkage import designs, league
+    from shrinkage.designs.trial import trial
     from shrinkage.distributions import Beta, Fixed, Gamma, InverseGamma
     from shrinkage.empirical_bayes.consistency import consistency
     from shrinkage.empirical_bayes.means import means
@@ -39,10 +40,12 @@ __all__ = [
     "means",
     "rates",
     "splits",
+    "trial",
 ]
 
 # Names load on first use, so that `shrinkage --help` does not wait for pandas and Numba.
 _HOMES = {
+    "designs.trial": ("trial",),
     "distributions": ("Beta", "Fixed", "Gamma", "InverseGamma"),
     "empirical_bayes.consistency": ("consistency",),
     "empirical_bayes.means": ("means",),

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from shrinkage import __version__
-from shrinkage.cli import backtest, fit, league, means, splits
+from shrinkage.cli import backtest, consistency, fit, league, means, rates, splits
 from shrinkage.cli.messages import plain_notes, tell
 from shrinkage.errors import ShrinkageError
 
@@ -22,7 +22,9 @@ app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
 app.command()(fit.fit)
+app.command()(rates.rates)
 app.command()(means.means)
+app.command()(consistency.consistency)
 app.command()(splits.splits)
 app.command()(league.league)
 app.command()(backtest.backtest)

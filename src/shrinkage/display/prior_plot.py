@@ -1,0 +1,67 @@
+"""A prior's density over the histogram of the raw values."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkage.display.plots import INTERVAL, SHRUNK
+from shrinkage.display.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Floats = NDArray[np.float64]
+TALLEST = 3  # times the tallest bar; a nearly degenerate prior would flatten the histogram
+
+
+def prior_plot(
+    raw: Floats,
+    below: Callable[[Floats], Floats],
+    ax: "Axes | None",
+    *,
+    title: str,
+    label: str,
+    most: float,
+    smooth: bool,
+) -> "Axes":
+    """Draw rates between 0 and `most`, and the density of the distribution function `below`.
+
+    A prior that is not `smooth` is drawn in the histogram's own bins.
+    """
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(7, 4.2), layout="constrained")[1]
+    edges = _edges(raw)
+    heights = np.histogram(raw, edges)[0] / np.diff(edges) / len(raw)
+    ax.stairs(heights, edges, fill=True, color=INTERVAL, label=label)
+    margin = (edges[-1] - edges[0]) / 8
+    ends = max(edges[0] - margin, 0), min(edges[-1] + margin, most)
+    points = np.linspace(*ends, 401) if smooth else np.unique(np.clip([*ends, *edges], *ends))
+    density = np.diff(below(points)) / np.diff(points)
+    if smooth:
+        ax.plot((points[1:] + points[:-1]) / 2, density, color=SHRUNK, linewidth=2, label="Prior")
+    else:
+        ax.stairs(density, points, color=SHRUNK, linewidth=2, label="Prior")
+    ax.set_ylim(0, 1.25 * np.clip(density.max(), heights.max(), TALLEST * heights.max()))
+    ax.set_xlim(*ends)
+    ax.set(xlabel="Rate", ylabel="Density")
+    ax.set_title(printable(title), parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(loc="upper right", fontsize="small", framealpha=0.7, edgecolor="none")
+    return ax
+
+
+def _edges(raw: Floats) -> Floats:
+    """Bins over all but the wildest values. Rates on a coarse lattice get a bin each, not a comb."""
+    low, high = np.quantile(raw, [0.001, 0.999], method="nearest")
+    if low == high:
+        low, high = low - (0.1 * low or 0.05), high + (0.1 * high or 0.05)
+    bins, values = int(np.clip(np.sqrt(len(raw)), 5, 50)), np.unique(raw)
+    step = np.diff(values).min() if len(values) > 1 else 0.0
+    if step < (high - low) / (4 * bins):
+        return np.linspace(low, high, bins + 1)
+    width = step * max(1, round((high - low) / bins / step))
+    return low - step / 2 + width * np.arange(int((high - low + step / 2) / width) + 2)
