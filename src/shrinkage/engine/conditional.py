@@ -13,6 +13,7 @@ from shrinkage.engine.elimination import Elimination, per_level
 from shrinkage.engine.levels import add_forms
 
 MOST_CELLS = 4_000_000  # of any one temporary array
+SAMPLES = 192
 
 
 class Conditional:
@@ -72,6 +73,8 @@ class Conditional:
     def _covariance(self, one: Part, other: Part) -> Floats:
         """Between two parts of each row, by solving for the levels of the second that occur."""
         term, mine = self.layout.terms[other.term], self.layout.terms[one.term]
+        if self.elimination.error and len(np.unique(other.codes)) > SAMPLES:
+            return self._sampled_covariance(one, other)
         out = np.zeros((len(self.elimination.point), len(one.codes)))
         known = np.flatnonzero((one.codes >= 0) & (other.codes >= 0))
         known = known[np.argsort(other.codes[known], kind="stable")]
@@ -89,14 +92,32 @@ class Conditional:
                 out[:, rows] += np.einsum("bkr,kr->br", picked, one.z[:, rows] * other.z[column, rows])
         return out
 
+    def _sampled_covariance(self, one: Part, other: Part) -> Floats:
+        """From seeded draws, where an iterative solve for every level would take too long."""
+        rng, total = np.random.default_rng(0), np.zeros(len(one.codes))
+        for _ in range(SAMPLES // 16):
+            for effects in self.draw(np.ones((1, 16)), rng)[0]:
+                first, second = (part.of(effects, self.layout) for part in (one, other))
+                total += first * second
+        return total[None] / SAMPLES
+
+    def draw(self, scale: Floats, rng: np.random.Generator) -> Floats:
+        """Errors of all effects, (B, c, effects), where `scale` (B, c) is the residual standard deviation."""
+        noise, factor = rng.standard_normal((*scale.shape, self.layout.size)), self.elimination.factor
+        own, rest = (
+            self.layout.first.unfold(noise[..., : self.layout.eliminated]),
+            noise[..., self.layout.eliminated :],
+        )
+        return self._effects(own, factor.colour(rest) if factor else rest) * scale[..., None]
+
     def _covariance_times(self, vectors: Floats) -> Floats:
         spherical, first = self.root.transposed_times(vectors), self.layout.first
         own, rest = first.unfold(spherical[..., first.effects]), spherical[..., self.layout.eliminated :]
         if factor := self.elimination.factor:
             rest = factor.solve(rest - factor.gather(per_level(self.pull.swapaxes(1, 2), own)))
-        return self.effects(per_level(self.own_whitener, own), rest)
+        return self._effects(per_level(self.own_whitener, own), rest)
 
-    def effects(self, own: Floats, rest: Floats) -> Floats:
+    def _effects(self, own: Floats, rest: Floats) -> Floats:
         """All effects, from the first term's whitened noise and the remainder's spherical effects."""
         own = per_level(self.own_whitener.swapaxes(1, 2), own)
         if factor := self.elimination.factor:

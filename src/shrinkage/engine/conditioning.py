@@ -9,18 +9,20 @@ ALIASED = 1e-7  # lme4's tolerance, but against a column's spread, so that shift
 ROUNDING = 1e-13
 
 
-def orthonormal_basis(columns: Floats) -> tuple[Floats, Mask]:
+def orthonormal_basis(columns: Floats, constant: Floats | None = None) -> tuple[Floats, Mask]:
     """A matrix W such that W @ `columns` (p, n) has orthonormal rows, and which columns it uses.
 
     A column that earlier ones explain is aliased: it gets no row of W, and a zero column.
+    `constant` is what became of a column of ones, if the rows were weighted or compressed.
     """
     gram = columns @ columns.T
     basis = whiten(gram[None])[0]
     # Cross-products square the condition number, so they serve only where it is modest.
-    if (basis.diagonal() ** 2 * gram.diagonal() < 1e6).all():
+    if gram.diagonal().all() and (basis.diagonal() ** 2 * gram.diagonal() < 1e6).all():
         return basis, np.ones(len(columns), np.bool_)
     root = np.asarray(np.linalg.qr(columns.T, mode="r"))
-    spread = columns.std(1) * np.sqrt(columns.shape[1])
+    unit = np.ones(columns.shape[1]) if constant is None else constant
+    spread = np.array([np.linalg.norm(column - unit * (column @ unit / (unit @ unit))) for column in columns])
     kept = _independent(root, np.maximum(ALIASED * spread, ROUNDING * np.sqrt(gram.diagonal())))
     root = np.asarray(np.linalg.qr(root[:, kept], mode="r"))
     basis = np.zeros((len(root), len(columns)))

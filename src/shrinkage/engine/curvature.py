@@ -37,8 +37,8 @@ def secant_correction(
 ) -> Floats:
     """What to add to `there.hessian` so that it explains the change of gradient along the last step.
 
-    `known` is the correction that `here.hessian` already holds. This is the update of Dennis, Gay and
-    Welsch (1981), which learns only the part that the approximation misses.
+    `known` is the correction that `here.hessian` already holds. The update is a structured
+    quasi-Newton one: it learns only the part that the approximation misses.
     """
     gradient, hessian, step = here.gradient, here.hessian, new.variances - old.variances
     if entries.correlated:

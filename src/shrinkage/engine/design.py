@@ -9,11 +9,12 @@ import numpy as np
 
 from shrinkage.engine.arrays import Floats, Integers, Mask
 from shrinkage.engine.cholesky import whiten
+from shrinkage.engine.compression import Rows
 from shrinkage.engine.conditioning import orthonormal_basis
 from shrinkage.engine.layout import Layout
 from shrinkage.engine.levels import subtract_effects
 from shrinkage.engine.objective import Effort
-from shrinkage.engine.remainder import choose_solver
+from shrinkage.engine.remainder import Method, choose_solver
 from shrinkage.memory import require
 
 
@@ -28,6 +29,12 @@ class Part(NamedTuple):
     term: int
     codes: Integers  # -1 is a new level, whose effect is drawn afresh
     z: Floats
+
+    def of(self, effects: Floats, layout: Layout) -> Floats:
+        """z'u in each row, (..., rows), for `effects` (..., effects). A new level gives zero."""
+        term = layout.terms[self.term]
+        chosen = term.unfold(effects[..., term.effects]).take(self.codes, axis=-1)
+        return np.einsum("...kr,kr->...r", chosen, self.z * (self.codes >= 0))
 
 
 @dataclass(frozen=True)
@@ -56,12 +63,25 @@ class ConditionedDesign:
     made orthogonal, with a mean square of one. Uncorrelated columns can only be scaled.
     """
 
-    def __init__(self, x: Floats, terms: Sequence[RandomTerm], weights: Floats | None) -> None:
-        self.rows = x.shape[1]
+    def __init__(
+        self,
+        x: Floats,
+        terms: Sequence[RandomTerm],
+        weights: Floats | None,
+        method: Method = "auto",
+        compressed: Rows | None = None,
+    ) -> None:
+        """`compressed` is where the columns came from, if they are not the data's own rows."""
+        self.rows = self.observations = x.shape[1]
         self.mean_weight, self.root_weights, self.log_weights = 1.0, None, 0.0
+        self._constant = None
+        if compressed:
+            self.observations, self.log_weights = int(compressed.counts.sum()), compressed.log_weights
+            self._constant = compressed.dense[0]
         if weights is not None:
             self.mean_weight = float(weights.mean())
             self.root_weights = np.sqrt(weights / self.mean_weight)
+            self._constant = self.root_weights
             self.log_weights = 2 * float(np.log(self.root_weights).sum())
         effects = sum(term.levels * len(term.z) for term in terms)
         require(
@@ -70,8 +90,10 @@ class ConditionedDesign:
             "Use fewer columns: a factor with many levels is better as a grouping factor.",
         )
         x = self.weighted(x)
-        self.x_basis, self.x_kept = orthonormal_basis(x)
+        self.x_basis, self.x_kept = orthonormal_basis(x, self._constant)
         self.x = self.x_basis @ x
+        self._aliases = (x[~self.x_kept] @ self.x.T) @ self.x_basis
+        self._alias_sizes = np.abs(x[~self.x_kept]).max(1, initial=0)[:, None]
         self.log_det_x = -2 * float(np.log(self.x_basis[:, self.x_kept].diagonal()).sum())
 
         self.order = sorted(range(len(terms)), key=lambda t: -terms[t].levels * len(terms[t].z))
@@ -82,7 +104,8 @@ class ConditionedDesign:
         self.z_kept: list[Mask] = []
         shapes = [(terms[t].levels, self._add_term(terms[t])) for t in self.order]
         self.layout = Layout(shapes)
-        self.solver = choose_solver(self.layout, self.codes) if len(terms) > 1 else None
+        self.solver = choose_solver(self.layout, self.codes, method) if len(terms) > 1 else None
+        self.approximate = self.solver is not None and self.solver.approximate
 
         width = len(self.x) + 1 + self.layout.entries.count
         cells = self.layout.size * (width + self.layout.first.width) + width**2
@@ -97,9 +120,9 @@ class ConditionedDesign:
         bases, kept = [], np.zeros(len(z), np.bool_)
         for width in term.blocks:
             block = slice(start, start + width)
-            basis, kept[block] = orthonormal_basis(z[block])
+            basis, kept[block] = orthonormal_basis(z[block], self._constant)
             bases.append(np.zeros((len(basis), len(z))))
-            bases[-1][:, block] = basis * np.sqrt(self.rows)
+            bases[-1][:, block] = basis * np.sqrt(self.observations)
             start += width
         self.z_bases.append(np.concatenate(bases))
         self.z_kept.append(kept)
@@ -116,6 +139,11 @@ class ConditionedDesign:
         design.root_weights, design.z = root_weights, [z * root_weights for z in self.z]
         design.x, design.x_basis = basis @ x, basis @ self.x_basis
         return design
+
+    def estimable(self, x: Floats) -> Mask:
+        """Which columns of `x` (p, rows) relate the aliased columns to the others as the data does."""
+        gap = np.abs(x[~self.x_kept] - self._aliases @ x)
+        return (gap <= 1e-6 * (np.abs(self._aliases) @ np.abs(x) + self._alias_sizes)).all(0)
 
     def without(self, column: int) -> "ConditionedDesign":
         """The design with one of the caller's fixed coefficients held at zero."""

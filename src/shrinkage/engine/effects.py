@@ -15,11 +15,8 @@ from shrinkage.engine.solution import Solution
 def combine(coefficients: Floats, effects: Floats, wanted: Combinations, solution: Solution) -> Floats:
     """x'b + z'u for each row wanted, from coefficients (B, c, p) and effects (B, c, effects)."""
     out = coefficients @ wanted.x
-    for place, codes, z in wanted.parts:
-        term = solution.layout.terms[place]
-        out += np.einsum(
-            "bckr,kr->bcr", term.unfold(effects[..., term.effects])[..., codes], z * (codes >= 0)
-        )
+    for part in wanted.parts:
+        out += part.of(effects, solution.layout)
     return out
 
 
@@ -47,11 +44,9 @@ class Effects:
     def draw(self, wanted: Combinations, scale: Floats, rng: np.random.Generator) -> Floats:
         """Joint draws (B, c, rows), where `scale` (B, c) is each one's residual standard deviation."""
         solution, layout = self.solution, self.layout
-        noise = rng.standard_normal((*scale.shape, layout.size)) * scale[..., None]
-        own, rest = layout.first.unfold(noise[..., layout.first.effects]), noise[..., layout.eliminated :]
+        effects = self.conditional.draw(scale, rng)
         along = rng.standard_normal((*scale.shape, solution.columns.shape[1])) * scale[..., None]
         along[..., -1] = np.sqrt(solution.r2)[:, None]
-        effects = self.conditional.effects(own, solution.factor.colour(rest) if solution.factor else rest)
         effects += along @ solution.column_effects
         out = combine(-along @ solution.columns[..., :-1], effects, wanted, solution)
         for place, codes, z in wanted.parts:

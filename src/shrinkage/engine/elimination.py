@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from shrinkage.display.progress import tick
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.cholesky import log_determinant, whiten_levels
 from shrinkage.engine.covariance import Covariances
@@ -33,10 +34,17 @@ class Elimination:
         levels += np.eye(first.width)[..., None]
         self.whitener = whiten_levels(levels)
         self.loadings = per_level(self.whitener, own)
-        self.log_det_v = log_determinant(self.whitener)
         self.factor = blocks.remainder.factor(self.whitener, root) if blocks.remainder else None
-        if self.factor:
-            self.log_det_v += self.factor.log_determinant
+        tick()
+
+    @cached_property
+    def log_det_v(self) -> Floats:
+        return log_determinant(self.whitener) + (self.factor.log_determinant if self.factor else 0)
+
+    @property
+    def error(self) -> float:
+        """The Monte Carlo standard error of `log_det_v`."""
+        return self.factor.error if self.factor else 0.0
 
     @cached_property
     def inverse(self) -> Inverse | None:

@@ -16,6 +16,7 @@ class Fitted:
     singular: Mask  # (B, K): the axes of zero variance that were free to be otherwise
     steps: Integers
     criterion: Floats
+    criterion_error: Floats  # its Monte Carlo standard error
     residual_variance: Floats  # of a row of weight one
     coefficients: Floats  # (B, p); zero for an aliased column
     errors: Floats  # their standard errors

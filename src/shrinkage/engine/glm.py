@@ -1,6 +1,6 @@
 """The model without random effects: a first guess, and a test of whether any estimate exists."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,13 @@ def regress(family: Family, x: Floats, offset: Floats | float) -> Regression:
     """Newton's method, on orthonormal columns `x`."""
     predictor = family.start()
     local = family.local(predictor)
-    coefficients: Floats = np.linalg.solve(
+    coefficients: Any = np.linalg.solve(
         (x * local.weight) @ x.T, x @ (local.weight * (predictor - offset) + local.score)
     )
     local = family.local(predictor := coefficients @ x + offset)
     for _ in range(MOST_STEPS):
         information = (x * local.weight) @ x.T
-        step: Floats = np.linalg.solve(information + np.diag(1e-15 * information.diagonal()), x @ local.score)
+        step: Any = np.linalg.solve(information + np.diag(1e-15 * information.diagonal()), x @ local.score)
         change = step @ x
         if (longest := np.abs(change).max()) < 1e-2:
             return Regression(coefficients + step, None)
@@ -43,7 +43,7 @@ def regress(family: Family, x: Floats, offset: Floats | float) -> Regression:
 
 
 def _escape(family: Family, x: Floats) -> Floats | None:
-    """Settle by linear programming what Newton's method left open (Konis, 2007)."""
+    """Settle by linear programming what Newton's method left open."""
     from scipy.optimize import linprog
 
     extreme = family.extreme()

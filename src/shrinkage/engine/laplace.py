@@ -40,7 +40,7 @@ class Mode(NamedTuple):
     elimination: Elimination
     score: Floats  # Z'(y - mean) along the axes, so that the effects are S times it
     change: Floats  # the last Newton step in each row's predictor, too small to take
-    value: float  # deviance + v'v + log |V|, with that step's fall
+    value: float  # deviance + v'v, with that step's fall
 
 
 class LaplaceObjective:
@@ -105,7 +105,7 @@ class LaplaceObjective:
         else:
             fall = np.nan
         self.working = working if np.isfinite(fall) else None
-        return Mode(working, elimination, target[0, 0], change, value - fall + elimination.log_det_v[0])
+        return Mode(working, elimination, target[0, 0], change, value - fall)
 
     def _quadratic(self, point: Covariances) -> Quadratic:
         design, entries, p = self.design, self.design.layout.entries, len(self.design.x)
@@ -132,6 +132,6 @@ class LaplaceObjective:
         hessian[own, own] += 2 * shared
         hessian[own, rest], hessian[rest, own] = 2 * against[:, :p], 2 * against[:, :p].T
         hessian[rest, rest] = 2 * information
-        value += float((local.weight * tilt) @ change) + self.constant
-        noise = local.weight @ change**2 + 1e-14 * local.weight.sum() + 1e-14 * abs(value)
+        value += float((local.weight * tilt) @ change + elimination.log_det_v[0]) + self.constant
+        noise = local.weight @ change**2 + 1e-14 * local.weight.sum() + 1e-14 * abs(value) + elimination.error
         return Quadratic(np.array([value]), gradient[None], hessian[None], np.array([noise]))

@@ -18,6 +18,29 @@ def subtract_effects(columns: Floats, codes: Integers, effects: Floats, z: Float
     _subtract(codes.view(np.uint32), effects, z, columns)
 
 
+def level_basis(codes: Integers, levels: int, z: Floats) -> tuple[Floats, Floats]:
+    """Modified Gram-Schmidt within every level at once: Q (k, rows), and z in that basis (k, k, q)."""
+    basis, own = z.copy(), np.zeros((len(z), len(z), levels))
+    for j in range(len(z)):
+        column, later = basis[j : j + 1], basis[j + 1 :]
+        sums = level_sums(codes, levels, basis[j:], column)[:, 0]
+        # A level with too few distinct rows has nothing but rounding left in this column.
+        present = sums[0] > 1e-20 * (own[j] ** 2).sum(0)
+        scale = present / np.sqrt(np.where(present, sums[0], 1))
+        own[j:, j] = sums * scale
+        column *= scale.take(codes)
+        if len(later):
+            subtract_effects(later, codes, own[j + 1 :, j : j + 1].copy(), column)
+    return basis, own
+
+
+def pair_products(first: Integers, second: Integers, left: Floats, right: Floats) -> Floats:
+    """For each pair of levels, its columns of `left` (c, a, levels) times those of `right`: (a, b, pairs)."""
+    out = np.zeros((left.shape[1], right.shape[1], len(first)))
+    _pair_products(first, second, left.transpose(2, 1, 0).copy(), right.transpose(2, 1, 0).copy(), out)
+    return out
+
+
 def add_forms(out: Floats, codes: Integers, blocks: Floats, left: Floats, right: Floats) -> None:
     """Add to each row of `out` left' block right, with its level's one of `blocks` (a, b, levels)."""
     _forms(codes.view(np.uint32), np.ascontiguousarray(blocks), left, right, out)
@@ -35,7 +58,7 @@ def level_pairs(first: Integers, second: Integers, sizes: tuple[int, int]) -> tu
         codes = number[keys]
     else:
         pairs, codes = np.unique(keys, return_inverse=True)
-    return codes.astype(np.int32, copy=False), *np.divmod(pairs, sizes[1])
+    return tuple(part.astype(np.int32, copy=False) for part in (codes, *np.divmod(pairs, sizes[1])))
 
 
 @kernel
@@ -60,3 +83,14 @@ def _forms(codes: Integers, blocks: Floats, left: Floats, right: Floats, out: Fl
         for b in range(len(right)):
             for row in range(len(codes)):
                 out[row] += blocks[a, b, codes[row]] * left[a, row] * right[b, row]
+
+
+@kernel
+def _pair_products(first: Integers, second: Integers, left: Floats, right: Floats, out: Floats) -> None:
+    for pair in range(len(first)):
+        for a in range(len(out)):
+            for b in range(out.shape[1]):
+                total = 0.0
+                for c in range(left.shape[2]):
+                    total += left[first[pair], a, c] * right[second[pair], b, c]
+                out[a, b, pair] = total

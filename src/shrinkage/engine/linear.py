@@ -46,16 +46,18 @@ class LinearProblem:
             self.least_squares += again
             left -= again @ x
             self.spread = np.sqrt(dot(left, left))
-        self.products = model.reduction.products(model.x, model.x_left, left)
+        self.products = model.reduction.products(model.x, model.x_left, left, self.design.observations)
         self.totals = model.reduction.totals(left, self.products.columns.between[:, -1])
         self.objective = GaussianObjective(self.products, self.reml, self.penalty, self.design.effort)
 
     def search(self) -> Optimum:
         """The best optimum found for each response."""
         with np.errstate(all="ignore"):
-            residual = residual_guess(self.products, self.sizes, self.spread**2 / self.design.rows)
+            residual = residual_guess(self.products, self.sizes, self.spread**2 / self.design.observations)
             residual = np.where(residual > 0, residual, 1)
-            residual = self.penalty.guess(residual[:, None], np.array([self.design.rows]), first=-1)[:, 0]
+            residual = self.penalty.guess(residual[:, None], np.array([self.design.observations]), first=-1)[
+                :, 0
+            ]
             ratios = ratio_guess(self.design.layout, self.totals, self.sizes, residual)
 
         def complete(relative: Covariances, responses: Integers) -> Covariances:
@@ -96,6 +98,7 @@ class LinearProblem:
             criterion=self.objective.criterion(solution, point)
             + self.reml * design.log_det_x
             - design.log_weights,
+            criterion_error=np.full(len(responses), solution.error),
             residual_variance=residual * design.mean_weight,
             coefficients=(self.least_squares[responses] + solution.coefficients) @ design.x_basis,
             errors=np.sqrt(np.einsum("bij,bij->bj", root, root)),

@@ -102,7 +102,7 @@ class GaussianObjective:
         value[(ratios / self.products.blocks.layout.levels).max(1) * self.products.rows > LARGEST_RATIO] = (
             np.inf
         )
-        noise = 1e-15 * self.products.rows * (20 + ratios.max(1))
+        noise = 1e-15 * self.products.rows * (20 + ratios.max(1)) + solution.error
         return Quadratic(value, trace - signal, hessian, noise), trace
 
     def _absolute(self, derivatives: Derivatives, solution: Solution, point: Covariances) -> Derivatives:

@@ -25,6 +25,11 @@ class Penalty:
         """Whether it speaks of variances themselves, and not only of their ratios to the residual's."""
         return self.residual and bool(self.inverse_gamma or self.fixed or self.explicit)
 
+    @property
+    def pinned(self) -> set[int]:
+        """The variances that are determined even if the data says nothing of them."""
+        return {*self.fixed, *self.inverse_gamma}
+
     def with_unit_residual(self) -> "Penalty":
         return Penalty(self.inverse_gamma, self.fixed | {-1: 1.0}, self.weak)
 

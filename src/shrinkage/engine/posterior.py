@@ -16,6 +16,8 @@ from shrinkage.engine.objective import GaussianObjective
 from shrinkage.engine.solution import Solution
 from shrinkage.engine.threads import one_thread
 
+FEWEST_DRAWS = 400  # to which a model with very many effects cuts a request
+
 
 class Posterior:
     """Around the fit of one response. It rests on the restricted likelihood, even for an ML fit."""
@@ -68,10 +70,14 @@ class Posterior:
         wanted = self.design.translate(wanted)
         estimate = self.at_estimate.mean(wanted)
         nodes = self.nodes.thinned(max(16, 10_000_000 // max(len(wanted), 1)))
-        error = np.zeros(len(wanted))
+        # Covariances between terms take a solve for each level. In a large model once must do, and the
+        # variances' uncertainty then enters through the estimates alone.
+        layout, error = self.design.layout, np.zeros(len(wanted))
+        large = len(wanted.parts) > 1 and min(len(wanted), layout.remaining) * layout.size > 5e5
+        once = self.at_estimate.variance(wanted) if large else None
         for chunk, solution in self._solutions(nodes.points, MOST_CELLS // max(len(wanted), 1)):
             effects = Effects(solution)
-            variance = effects.variance(wanted) + noise * self.design.mean_weight
+            variance = (effects.variance(wanted) if once is None else once) + noise * self.design.mean_weight
             residual = self._residual(solution, nodes.points[chunk], max(self.objective.df - 2, 1))
             error += nodes.weights[chunk] @ (variance * residual + (effects.mean(wanted) - estimate) ** 2)
         return error
@@ -85,6 +91,8 @@ class Posterior:
         """About `count` joint draws less the estimates, a few rows of (draws, combinations) at a time."""
         wanted = self.design.translate(wanted)
         shift = self.at_estimate.mean(wanted)
+        affordable = 0 if self.design.approximate else 30_000_000 // self.design.layout.size
+        count = min(count, max(FEWEST_DRAWS, affordable))
         chosen = self.nodes.resample(min(len(self.nodes.weights), count))
         points, each = self.nodes.points[chosen], -(-count // len(chosen))
         room = max(1, MOST_CELLS // (self.design.layout.size + len(wanted)))

@@ -145,7 +145,7 @@ def _limits(
             (~inside, outer, outer_miss, inner_miss),
         ):
             moved = members[side]
-            # Anderson and Bjorck's rule keeps an end that stays put from slowing the search.
+            # Shrinking the miss at an end that stays put keeps it from slowing the search.
             across[moved] *= np.clip(np.nan_to_num(1 - miss[side] / misses[moved], nan=1.0), 0.2, 1)
             ends[moved], misses[moved] = distance[moved], miss[side]
         between = (inner - inner_miss * (outer - inner) / (outer_miss - inner_miss))[members]

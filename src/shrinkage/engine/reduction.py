@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.layout import Layout
-from shrinkage.engine.levels import level_sums, subtract_effects
+from shrinkage.engine.levels import level_basis, level_sums, subtract_effects
 from shrinkage.engine.remainder.protocol import Remainder, Solver
 
 
@@ -60,7 +60,7 @@ class Reduction:
         self, layout: Layout, solver: Solver | None, codes: Sequence[Integers], z: Sequence[Floats]
     ) -> None:
         self.layout, self.codes, self.z = layout, codes, z
-        self.basis, own = _level_basis(codes[0], layout.first.levels, z[0])
+        self.basis, own = level_basis(codes[0], layout.first.levels, z[0])
         self.blocks = Blocks(layout, own, solver.reduce(self.basis, z[1:]) if solver else None)
 
     def split(self, columns: Floats) -> Split:
@@ -68,7 +68,7 @@ class Reduction:
         between, within_z = self._project(columns)
         return Split(between[None], (columns @ columns.T)[None], within_z[None])
 
-    def products(self, x: Split, x_left: Floats, responses: Floats) -> CrossProducts:
+    def products(self, x: Split, x_left: Floats, responses: Floats, observations: int) -> CrossProducts:
         """Put each of `responses` (B, rows) after the columns of X, as `split` gave and left them."""
         left, p = responses.copy(), len(x_left)
         between, within_z = self._project(left)
@@ -77,7 +77,7 @@ class Reduction:
         within[:, p, :p] = within[:, :p, p] = left @ x_left.T
         within[:, p, p] = np.einsum("bn,bn->b", left, left)
         columns = Split(_stack(x.between[0], between), within, _stack(x.within_z[0], within_z))
-        return CrossProducts(left.shape[1], self.blocks, columns)
+        return CrossProducts(observations, self.blocks, columns)
 
     def _project(self, columns: Floats) -> tuple[Floats, Floats]:
         between = level_sums(self.codes[0], self.layout.first.levels, columns, self.basis)
@@ -108,19 +108,3 @@ def _stack(x: Floats, y: Floats) -> Floats:
     out = np.empty((len(y), len(x) + 1, *y.shape[1:]))
     out[:, :-1], out[:, -1] = x, y
     return out
-
-
-def _level_basis(codes: Integers, levels: int, z: Floats) -> tuple[Floats, Floats]:
-    """Modified Gram-Schmidt within every level at once: Q (k, rows), and z in that basis (k, k, q)."""
-    basis, own = z.copy(), np.zeros((len(z), len(z), levels))
-    for j in range(len(z)):
-        column, later = basis[j : j + 1], basis[j + 1 :]
-        sums = level_sums(codes, levels, basis[j:], column)[:, 0]
-        # A level with too few distinct rows has nothing but rounding left in this column.
-        present = sums[0] > 1e-20 * (own[j] ** 2).sum(0)
-        scale = present / np.sqrt(np.where(present, sums[0], 1))
-        own[j:, j] = sums * scale
-        column *= scale.take(codes)
-        if len(later):
-            subtract_effects(later, codes, own[j + 1 :, j : j + 1].copy(), column)
-    return basis, own

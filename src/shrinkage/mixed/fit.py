@@ -44,7 +44,9 @@ class MixedFit(ABC):
     singular : bool
         Whether a variance, or that of some combination of a factor's effects, is exactly zero.
     approximate : bool
-        Whether any step was approximate.
+        Whether the iterative solver was used.
+    criterion_error : float
+        The Monte Carlo standard error of `criterion`: zero for an exact fit.
     """
 
     family: str
@@ -62,11 +64,12 @@ class MixedFit(ABC):
         self.formula = structure.formula.text
         self.criterion = float(fitted.criterion[0])
         self.sigma = float(np.sqrt(fitted.residual_variance[0]))
-        self.n_obs = structure.design.rows
+        self.n_obs = structure.design.observations
         self.left_out = structure.frame.left_out
         self.converged = bool(fitted.converged[0])
         self.singular = bool(fitted.singular.any())
-        self.approximate = False
+        self.approximate = structure.design.approximate
+        self.criterion_error = float(fitted.criterion_error[0])
 
     @property
     def coefficients(self) -> pd.Series:
@@ -116,9 +119,20 @@ class MixedFit(ABC):
     @property
     def notes(self) -> list[str]:
         """Sentences on rows left out, columns dropped and variances at zero."""
-        notes = self._structure.notes() + components.singular_notes(
-            self, np.flatnonzero(self._estimates.singular[0])
-        )
+        return self._notes()
+
+    def _notes(self, group: str | None = None) -> list[str]:
+        """Those on variances at zero may be limited to one grouping factor."""
+        vanished = np.flatnonzero(self._estimates.singular[0])
+        vanished = vanished[
+            [group in (None, self._structure.name_variance(column)) for column in vanished.tolist()]
+        ]
+        notes = self._structure.notes() + components.singular_notes(self, vanished)
+        if self.approximate:
+            notes.append(
+                "Approximate fit, by the iterative solver: the criterion has a Monte Carlo error of "
+                f"{self.criterion_error:.2g}."
+            )
         return notes if self.converged else [*notes, NOT_CONVERGED]
 
     def fixef(self, level: float = 0.95) -> pd.DataFrame:

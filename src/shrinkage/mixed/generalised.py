@@ -8,23 +8,34 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from shrinkage.display.progress import progress
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.family import Binomial
 from shrinkage.engine.fitted import Fitted
 from shrinkage.engine.generalised import GeneralisedProblem
 from shrinkage.engine.posterior import Posterior
 from shrinkage.engine.profile import Parameter, parameter_limits
+from shrinkage.engine.remainder import Method
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError
+from shrinkage.formula import model_frame
 from shrinkage.mixed import checks, outcomes
 from shrinkage.mixed.fit import MixedFit
+from shrinkage.mixed.identifiability import check_identified
 from shrinkage.mixed.priors import Priors, to_penalty
 from shrinkage.mixed.structure import Structure, parse_mixed
 
 
 @one_thread()
+@progress("Fitting")
 def glmer(
-    formula: str, data: Any, family: str = "binomial", weights: str | None = None, priors: Priors = None
+    formula: str,
+    data: Any,
+    family: str = "binomial",
+    weights: str | None = None,
+    priors: Priors = None,
+    *,
+    solver: Method = "auto",
 ) -> MixedFit:
     """Fit a generalised linear mixed model by the Laplace approximation, as lme4's `glmer` does.
 
@@ -41,6 +52,8 @@ def glmer(
         A column that multiplies each row's log likelihood, or holds the trials behind a proportion.
     priors : "weak" or dict, optional
         As for `lmer`, on the link scale.
+    solver : {"auto", "exact", "iterative"}
+        By default exact, unless crossed factors have so many levels that it would be slow or too big.
 
     Examples
     --------
@@ -54,14 +67,18 @@ def glmer(
         raise ShrinkageError(
             f"family must be 'binomial' or 'poisson', not {family!r}. For a normal one use lmer."
         )
-    structure = Structure(parse_mixed(formula), data, weights, name)
+    structure = Structure(
+        model_frame(parse_mixed(formula), data, weights, name == "binomial"), solver, linear=False
+    )
     penalty = to_penalty(priors, structure, residual=False)
     counts = outcomes.to_family(name, structure)
-    checks.check_identified(structure, penalty, reml=False)
+    check_identified(structure, penalty, reml=False)
     problem = GeneralisedProblem(structure.design, counts, structure.frame.design.offset, penalty)
     if cause := outcomes.separation(structure, problem):
         raise ShrinkageError(cause)
-    return checks.announced(GeneralisedFit(structure, problem))
+    fit = GeneralisedFit(structure, problem)
+    outcomes.check_finite(structure, fit._estimates)
+    return checks.announced(fit)
 
 
 class GeneralisedFit(MixedFit):

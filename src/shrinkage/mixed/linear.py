@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shrinkage.display.progress import progress
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.fitted import Fitted
 from shrinkage.engine.linear import LinearModel, LinearProblem
 from shrinkage.engine.posterior import Posterior
 from shrinkage.engine.profile import Parameter, coefficient_limits, parameter_limits
+from shrinkage.engine.remainder import Method
 from shrinkage.engine.satterthwaite import Satterthwaite
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError, listing
+from shrinkage.formula import model_frame
 from shrinkage.mixed import checks
 from shrinkage.mixed.fit import MixedFit
 from shrinkage.mixed.priors import Priors, to_penalty
@@ -24,8 +27,15 @@ BATCH_CELLS = 2_000_000  # of the responses and cross-products that refits hold 
 
 
 @one_thread()
+@progress("Fitting")
 def lmer(
-    formula: str, data: Any, reml: bool = True, weights: str | None = None, priors: Priors = None
+    formula: str,
+    data: Any,
+    reml: bool = True,
+    weights: str | None = None,
+    priors: Priors = None,
+    *,
+    solver: Method = "auto",
 ) -> MixedFit:
     """Fit a linear mixed model, as lme4's `lmer` does.
 
@@ -43,6 +53,8 @@ def lmer(
     priors : "weak" or dict, optional
         "weak" is blme's default, which keeps variances off zero. A dict maps a grouping factor, a
         (factor, term) pair or "residual" to an `InverseGamma`, a `Fixed` variance or "weak".
+    solver : {"auto", "exact", "iterative"}
+        By default exact, unless crossed factors have so many levels that it would be slow or too big.
 
     Examples
     --------
@@ -54,7 +66,7 @@ def lmer(
     """
     if not isinstance(reml, bool | np.bool_):
         raise ShrinkageError(f"reml must be True or False, not {reml!r}.")
-    structure = Structure(parse_mixed(formula), data, weights)
+    structure = Structure(model_frame(parse_mixed(formula), data, weights), solver)
     if structure.response.ndim > 1:
         raise ShrinkageError("lmer needs one column of numbers before the ~, and cbind() is for glmer.")
     model = LinearModel(structure.design, bool(reml), to_penalty(priors, structure))

@@ -4,11 +4,13 @@ import numpy as np
 
 from shrinkage.engine.arrays import Floats, Mask
 from shrinkage.engine.family import Binomial, Family, Poisson
+from shrinkage.engine.fitted import Fitted
 from shrinkage.engine.generalised import GeneralisedProblem
 from shrinkage.errors import ShrinkageError, counted, listing, named_rows
 from shrinkage.mixed.structure import Structure
 
 FAMILIES = ("binomial", "poisson")
+RUNAWAY_VARIANCE = 50.0
 ROUNDED = 6e-4  # a proportion written to three decimals still names its count
 
 
@@ -62,13 +64,26 @@ def separation(structure: Structure, problem: GeneralisedProblem) -> str | None:
             f"Separation: {listing(columns)} can predict {name!r} perfectly in {rows}, so the estimate is "
             "infinite. Drop the term, merge its levels, or make it a grouping factor."
         )
-    pinned = {*problem.penalty.fixed, *problem.penalty.inverse_gamma}
     for term, codes in zip(problem.design.layout.terms, problem.design.codes, strict=True):
         pure = np.abs(np.bincount(codes, extreme)) == np.bincount(codes)
-        if pure.all() and term.columns.start not in pinned:
+        if pure.all() and term.columns.start not in problem.penalty.pinned:
             group = structure.name_variance(term.columns.start)
             return (
                 f"Separation: {name!r} never varies within a level of {group!r}, so that factor's variance "
                 "has no finite estimate. Remove it, or give it a Fixed or InverseGamma prior."
             )
     return None
+
+
+def check_finite(structure: Structure, fitted: Fitted) -> None:
+    """Group effects can separate the outcomes together, which shows only as the estimates run off."""
+    variances = fitted.covariance[0].diagonal()
+    if (
+        variances.max() > RUNAWAY_VARIANCE
+        and np.abs(fitted.coefficients[0] @ structure.frame.design.x).mean() > 15
+    ):
+        raise ShrinkageError(
+            f"Separation: the effects of {structure.name_variance(int(variances.argmax()))!r} predict "
+            f"{structure.formula.response!r} all but perfectly, so the estimates run off. Use fewer random "
+            "terms, or an InverseGamma prior."
+        )

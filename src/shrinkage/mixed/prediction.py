@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.columns import Columns
-from shrinkage.errors import ShrinkageError
+from shrinkage.errors import ShrinkageError, listing, named_rows, unknown
 from shrinkage.formula import Design
 from shrinkage.uncertainty import normal_interval
 
@@ -30,9 +30,9 @@ def predict(
     if interval == "prediction" and fit.family != "gaussian":
         raise ShrinkageError("A new count has no normal interval. Use interval='confidence', or simulate().")
     structure = fit._structure
-    if isinstance(groups, bool | np.bool_):
+    if groups is None or isinstance(groups, bool | np.bool_):
         groups = list(fit.groups) if groups else []
-    elif not isinstance(groups, list | tuple):
+    elif not isinstance(groups, list | tuple | set):
         groups = [str(groups)]
     chosen = sorted({structure.find_group(name) for name in groups})
     if new_data is None:
@@ -43,7 +43,20 @@ def predict(
         complete = np.ones(len(index), np.bool_)
     else:
         columns = Columns(new_data)
+        factors = {name for g in chosen for name in structure.groupings[g].factors}
+        if absent := [
+            name for name in structure.formula.label_columns if name in factors and name not in columns
+        ]:
+            raise ShrinkageError(
+                f"{unknown('column', absent[0], columns.names)} Or leave its effects out, with groups=."
+            )
         (design, complete), index = structure.frame.coding.apply(columns, chosen), columns.index
+        if not (estimable := structure.design.estimable(design.x)).all():
+            rows, dropped = named_rows(index[complete][~estimable]), listing(fit.dropped_columns, 3)
+            raise ShrinkageError(
+                f"The fit saw nothing like {rows}, such as that combination of levels: it would need the "
+                f"dropped {dropped}. Leave such rows out, or simplify the formula."
+            )
 
     wanted = structure.combinations(design, chosen)
     estimate, se = np.full((2, len(index)), np.nan)

@@ -25,13 +25,19 @@ def to_penalty(priors: Priors, structure: Structure, residual: bool = True) -> P
         )
     inverse_gamma, fixed = {}, {}
     weak: list[int] = []
+    named: list[int] = []
     for key, prior in priors.items():
-        if isinstance(prior, str) and prior == "weak" and not _is_residual(key, structure):
+        is_weak = isinstance(prior, str) and prior == "weak" and not _is_residual(key, structure)
+        if is_weak and not isinstance(key, tuple):
             columns = design.layout.terms[design.place[structure.find_group(key)]].columns
             weak += range(columns.start, columns.stop)
+            named += range(columns.start, columns.stop)
             continue
         column, ratio = _variance(key, structure)
-        if isinstance(prior, InverseGamma):
+        named.append(column)
+        if is_weak:
+            weak.append(column)
+        elif isinstance(prior, InverseGamma):
             inverse_gamma[column] = float(prior.shape), prior.scale * ratio
         elif isinstance(prior, Fixed) and (column >= 0 or prior.variance > 0):
             fixed[column] = prior.variance * ratio
@@ -40,7 +46,6 @@ def to_penalty(priors: Priors, structure: Structure, residual: bool = True) -> P
                 f"The prior for {key!r} cannot be {prior!r}. Use InverseGamma(shape, scale), Fixed(variance) "
                 "or, for a grouping factor, 'weak'; the residual variance must be above zero."
             )
-    named = [*inverse_gamma, *fixed, *weak]
     if len(set(named)) < len(named):
         raise ShrinkageError(f"Two of the priors {listing(priors)} are on the same variance. Keep one.")
     if -1 in named and not residual:

@@ -44,7 +44,7 @@ class CombinationUncertainty(Uncertainty):
 
 
 def effect_sums(
-    fit: "MixedFit", labels: pd.Index, signs: Mapping[str, float], fixed: Floats | None = None
+    fit: "MixedFit", labels: pd.Index, signs: Mapping[str, float | Floats], fixed: Floats | None = None
 ) -> CombinationUncertainty:
     """For each label, a signed sum of its intercepts in several grouping factors, plus `fixed` @ b.
 
@@ -74,7 +74,7 @@ def group_effects(fit: "MixedFit", group: int, term: str | None, level: float) -
         predictor=partial(_lookup, fit, group, uncertainty.estimate),
         columns=partial(_details, fit, group, column, uncertainty),
         level=level,
-        notes=fit.notes,
+        notes=fit._notes(grouping.name),
     )
 
 

@@ -1,13 +1,15 @@
 """The bridge between a formula's names and the engine's numbers."""
 
-from typing import Any
+from typing import get_args
 
 import numpy as np
 
 from shrinkage.engine.arrays import Floats
+from shrinkage.engine.compression import Rows
 from shrinkage.engine.design import Combinations, ConditionedDesign, Part, RandomTerm
-from shrinkage.errors import ShrinkageError, counted, listing, unknown
-from shrinkage.formula import Design, Formula, model_frame, parse
+from shrinkage.engine.remainder import Method
+from shrinkage.errors import ShrinkageError, left_out_notes, listing, unknown
+from shrinkage.formula import Design, Formula, ModelFrame, parse
 
 INTERCEPT = "(Intercept)"
 MOST_VARIANCE_PARAMETERS = 500
@@ -23,9 +25,13 @@ def parse_mixed(text: str) -> Formula:
 class Structure:
     """A formula on some rows: its columns by name, and the same columns as the engine holds them."""
 
-    def __init__(self, formula: Formula, data: Any, weights: str | None, family: str = "gaussian") -> None:
-        self.formula = formula
-        self.frame = frame = model_frame(formula, data, weights, text_response=family == "binomial")
+    def __init__(
+        self, frame: ModelFrame, solver: Method, linear: bool = True, compressed: Rows | None = None
+    ) -> None:
+        """With `compressed`, the frame holds those rows in place of the data's."""
+        if solver not in get_args(Method):
+            raise ShrinkageError(f"solver must be 'auto', 'exact' or 'iterative', not {solver!r}.")
+        self.frame, self.formula, self.compressed = frame, frame.coding.formula, compressed
         if frame.response is None:
             raise ShrinkageError(
                 "The formula has no response. Put one before the ~, as in y ~ x + (1 | group)."
@@ -44,7 +50,7 @@ class Structure:
                 f"{MOST_VARIANCE_PARAMETERS}. Use || to drop the correlations, or (1 | g:f) for a factor f."
             )
         self.design = ConditionedDesign(
-            frame.design.x, terms, frame.weights if family == "gaussian" else None
+            frame.design.x, terms, frame.weights if linear else None, solver, compressed
         )
 
     def less_offset(self, responses: Floats) -> Floats:
@@ -119,10 +125,7 @@ class Structure:
         return Combinations(x, [Part(group, np.arange(z.shape[1], dtype=np.int32), z)])
 
     def notes(self) -> list[str]:
-        notes = []
-        if left_out := self.frame.left_out:
-            reasons = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
-            notes.append(f"Left out {counted(sum(left_out.values()), 'row')}: {reasons}.")
+        notes = left_out_notes(self.frame.left_out)
         if dropped := self.dropped_columns:
             notes.append(f"Dropped {listing(dropped, 10)}, which the other columns already determine.")
         return notes

@@ -14,6 +14,8 @@ from shrinkage.engine.remainder.protocol import Crossing, Inverse
 
 
 class DenseSolver:
+    approximate = False
+
     def __init__(self, layout: Layout, codes: Sequence[Integers]) -> None:
         self.layout, self.codes = layout, codes
         cells = (layout.eliminated + layout.remaining) * layout.remaining
@@ -56,6 +58,8 @@ class DenseRemainder:
 
 
 class DenseFactor:
+    error = 0.0
+
     def __init__(self, remainder: DenseRemainder, whitener: Floats, root: Root) -> None:
         self.layout, self.solver = root.layout, remainder.solver
         batch, width, _, levels = whitener.shape

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import spilu
 
-from shrinkage.engine.arrays import Floats, Integers
+from shrinkage.engine.arrays import Floats, Integers, Mask
 from shrinkage.jit import kernel
-from shrinkage.memory import require
 
+LARGEST_TAIL = 15_000
 MOST_ENTRIES = 400_000_000  # counting stops here: a sparse factor of this size is no better than a dense one
 
 
@@ -36,43 +38,49 @@ class Touches(NamedTuple):
 
 def touches(pointer: Integers, indices: Integers, size: int) -> Touches:
     entries = np.arange(len(indices), dtype=np.uint32)
-    turned = sp.csr_array((entries, indices.view(np.int32), pointer), (len(pointer) - 1, size)).tocsc()
+    turned = sp.csr_array(
+        (entries, indices.view(np.int32), pointer.astype(np.int32)), (len(pointer) - 1, size)
+    ).tocsc()
     owner = turned.indices.astype(np.uint32)
     return Touches(turned.indptr.astype(np.uint32), turned.data, pointer[1:].astype(np.uint32)[owner], owner)
 
 
-class Pattern:
-    """The order of the columns and the entries of the factor, from the lists of columns that interact.
+class Ordering:
+    """An order for H's columns, where its head ends, and what the factor will cost in time and memory.
 
     `cliques` is a sparse matrix with a column for each of H's; two columns interact if they share a row.
     """
 
     def __init__(self, cliques: Any) -> None:
         self.size = size = cliques.shape[1]
-        self.order, self.head = np.arange(size), 0
-        head_rows, counts = np.zeros(0, np.uint32), np.zeros(0, np.int64)
-        self.cost = _tail_cost(size)
-        if (graph := _sparse_graph(cliques)) is not None:
-            self.order = _minimum_degree(graph)
-            lower = sp.tril(graph[self.order][:, self.order], format="csr")
-            structure = lower.indptr.astype(np.int64), lower.indices.astype(np.int64)
-            counts = np.zeros(size, np.int64)
-            if _trace_fill(*structure, counts, head_rows):
-                costs = np.append(0, np.cumsum(1.5 * counts**2 + 50)) + _tail_cost(size - np.arange(size + 1))
-                self.head, self.cost = int(costs.argmin()), float(costs.min())
-            counts = counts[: self.head]
-            if not self.head:
-                self.order.sort()
+        self.order, self.head, self.cost = np.arange(size), 0, _tail_cost(size)
+        counts: Integers = np.zeros(size, np.int64)
+        graph = _sparse_graph(cliques)
+        if graph is not None and not _fills_in(graph):
+            order = _minimum_degree(graph)
+            self.lower, counts, head, cost = _fill(graph, order)
+            if head:
+                self.order, self.head, self.cost = order, head, cost
+        self.counts = counts[: self.head]
+        self.memory = 18.0 * (size - self.head) ** 2 + 60.0 * self.counts.sum()
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the factors are nested, or so nearly that almost no column fills in."""
+        return self.head > 0.9 * self.size
+
+
+class Pattern:
+    """The entries of the factor."""
+
+    def __init__(self, ordering: Ordering) -> None:
+        self.order, self.head, counts = ordering.order, ordering.head, ordering.counts
+        self.size = size = ordering.size
         self.tail, self.head_entries = size - self.head, int(counts.sum())
-        require(
-            18.0 * self.tail**2 + 60.0 * self.head_entries,
-            f"This model, with {size:,} group effects beside those of its largest factor,",
-            "Drop a grouping factor or a slope, or merge rare levels.",
-        )
         self.pointer = np.append(0, np.cumsum(counts))
+        head_rows = np.empty(self.head_entries, np.uint32)
         if self.head:
-            head_rows = np.empty(self.head_entries, np.uint32)
-            _trace_fill(*structure, self.pointer[:-1].copy(), head_rows)
+            _trace_fill(*ordering.lower, self.pointer[:-1].copy(), head_rows)
         self.position = np.argsort(self.order)
         self.head_rows, self.head_columns = head_rows, np.arange(self.head).repeat(counts)
         self.updates = touches(self.pointer, head_rows, size)
@@ -128,13 +136,44 @@ def _sparse_graph(cliques: Any) -> Any:
     return by_column @ cliques
 
 
+def _fill(graph: Any, order: Integers) -> tuple[tuple[Integers, Integers], Integers, int, float]:
+    """In this order: the graph's lower triangle, the factor's column counts, the best head and its cost."""
+    lower, size = sp.tril(graph[order][:, order], format="csr"), len(order)
+    structure, counts = (
+        (lower.indptr.astype(np.int64), lower.indices.astype(np.int64)),
+        np.zeros(size, np.int64),
+    )
+    if not _trace_fill(*structure, counts, np.zeros(0, np.uint32)):
+        return structure, counts, 0, _tail_cost(size)
+    costs = np.append(0, np.cumsum(1.5 * counts**2 + 50)) + _tail_cost(size - np.arange(size + 1))
+    return structure, counts, int(costs.argmin()), float(costs.min())
+
+
+def _fills_in(graph: Any) -> bool:
+    """Whether growing neighbourhoods show that the tail will be huge. Ordering it all would take minutes."""
+    size, part = graph.shape[0], 4000
+    if size <= 3 * part:
+        return False
+    ordinary = np.flatnonzero(~_hubs(graph))
+    outwards = ordinary[reverse_cuthill_mckee(graph[ordinary][:, ordinary], symmetric_mode=True)[::-1]]
+    while 1.5 * part < len(outwards):
+        near = graph[outwards[:part]][:, outwards[:part]]
+        tail = part - _fill(near, _minimum_degree(near))[2]
+        if tail > 1000 and tail * (size / part) ** 1.5 > LARGEST_TAIL and tail > part / 20:
+            return True
+        part *= 2
+    return False
+
+
+def _hubs(graph: Any) -> Mask:
+    """Columns that touch a great many others. They belong last anyway, and make the ordering quadratic."""
+    degree = np.diff(graph.indptr)
+    return np.asarray(degree > max(10 * np.sqrt(len(degree)), np.median(degree)))
+
+
 def _minimum_degree(graph: Any) -> Integers:
     """SuperLU's ordering, by way of an incomplete factorisation that keeps nothing."""
-    from scipy.sparse.linalg import spilu
-
-    degree = np.diff(graph.indptr)
-    # Columns that touch a great many others belong last anyway, and make the ordering quadratic.
-    hub = degree > max(10 * np.sqrt(len(degree)), np.median(degree))
+    hub = _hubs(graph)
     others = np.flatnonzero(~hub)
     rest = graph[others][:, others].astype(np.float64)
     dominant = (rest + 1e6 * sp.eye_array(len(others))).tocsc()

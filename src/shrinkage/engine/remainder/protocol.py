@@ -31,7 +31,12 @@ class Crossing(NamedTuple):
 class Factor(Protocol):
     """H, factored at a batch of parameter values. Vectors are (B, c, m), level values (B, c, k, q)."""
 
-    log_determinant: Floats
+    @property
+    def log_determinant(self) -> Floats: ...
+
+    @property
+    def error(self) -> float:
+        """The Monte Carlo standard error of the log determinant."""
 
     def solve(self, vectors: Floats) -> Floats:
         """H^-1 v."""
@@ -64,6 +69,7 @@ class Solver(Protocol):
     """What follows from the levels alone, and so outlasts a change of weights."""
 
     cost: float  # rough nanoseconds per evaluation
+    approximate: bool
     batch: int  # how many parameter values to factor at once
 
     def reduce(self, basis: Floats, z: Sequence[Floats]) -> Remainder:

@@ -1,0 +1,144 @@
+"""The sparse cross-products of a large remainder, which the exact and the iterative solver share."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from shrinkage.engine.arrays import Floats, Integers
+from shrinkage.engine.layout import Layout, Root, Term
+from shrinkage.engine.levels import level_pairs, level_sums
+
+
+class Meeting(NamedTuple):
+    """The pairs of levels of two terms that share rows."""
+
+    terms: tuple[int, int]
+    codes: Integers  # each row's pair
+    first: Integers  # each pair's level of either term
+    second: Integers
+
+    @property
+    def own(self) -> bool:
+        return self.terms[0] == self.terms[1]
+
+
+def columns_of(term: Term, levels: Integers) -> Integers:
+    """The remainder's columns for these levels of a term, (k, len(levels))."""
+    return (term.remainder.start + term.levels * np.arange(term.width, dtype=np.int32))[:, None] + levels
+
+
+def flat(arrays: Sequence[Any]) -> Any:
+    return arrays[0].ravel() if len(arrays) == 1 else np.concatenate([array.ravel() for array in arrays])
+
+
+class Meetings:
+    """Which levels meet: `links` of the first term with each other term, and `others` among the rest.
+
+    `entries` has a row for each of the first term's levels and a column for each of H's. Its values say
+    where each entry lies in the links' values, laid end to end.
+    """
+
+    def __init__(self, layout: Layout, codes: Sequence[Integers]) -> None:
+        self.layout, terms = layout, layout.terms
+
+        def meeting(a: int, b: int) -> Meeting:
+            if a == b:
+                return Meeting((a, b), codes[a], *[np.arange(terms[a].levels, dtype=np.int32)] * 2)
+            return Meeting((a, b), *level_pairs(codes[a], codes[b], (terms[a].levels, terms[b].levels)))
+
+        self.links = [meeting(0, b) for b in range(1, len(terms))]
+        self.others = [meeting(a, b) for a in range(1, len(terms)) for b in range(1, a + 1)]
+        self.pairs = [
+            np.broadcast_arrays(columns_of(terms[a], first)[:, None], columns_of(terms[b], second))
+            for (a, b), _, first, second in self.others
+        ]
+        levels = flat([np.tile(link.first, terms[link.terms[1]].width) for link in self.links])
+        columns = flat([columns_of(terms[link.terms[1]], link.second) for link in self.links])
+        shape = layout.first.levels, layout.remaining
+        self.entries = sp.csr_array((np.arange(len(levels), dtype=np.int32), (levels, columns)), shape)
+
+    def cliques(self) -> Any:
+        """Levels that share a row also share its level of the first term, so these are all that H has."""
+        entries = self.entries
+        return sp.csr_array((np.ones(entries.nnz, np.bool_), entries.indices, entries.indptr), entries.shape)
+
+
+def in_order(links: Sequence[Floats], entries: Any) -> Floats:
+    """The links' values (k, k', pairs) as (k, entries), in the order of a matrix of their positions."""
+    joined = np.concatenate([link.reshape(len(link), -1) for link in links], axis=1)
+    return joined.take(entries.data, axis=1)
+
+
+class SparseProducts:
+    """Q'Z and Z'Z of the remainder, by pair of levels and as matrices."""
+
+    def __init__(self, meetings: Meetings, basis: Floats, z: Sequence[Floats]) -> None:
+        self.meetings, layout, columns = meetings, meetings.layout, [basis, *z]
+        self.links, self.others = (
+            [level_sums(m.codes, len(m.first), columns[m.terms[0]], columns[m.terms[1]]) for m in some]
+            for some in (meetings.links, meetings.others)
+        )
+        entries = meetings.entries
+        values = in_order(self.links, entries)
+        starts = np.append(np.arange(len(values))[:, None] * entries.nnz + entries.indptr[:-1], values.size)
+        indices = np.tile(entries.indices, len(values)) if len(values) > 1 else entries.indices
+        shape = layout.eliminated, layout.remaining
+        self.coupling = sp.csr_array((values.ravel(), indices, starts.astype(indices.dtype)), shape)
+        # Z'Z is this plus its transpose.
+        halves = [sums / (1 + m.own) for sums, m in zip(self.others, meetings.others, strict=True)]
+        where = tuple(flat(side) for side in zip(*meetings.pairs, strict=True))
+        self.half = sp.csr_array((flat(halves), where), (layout.remaining, layout.remaining))
+
+    @cached_property
+    def transposes(self) -> tuple[Any, Any]:
+        """Of `coupling` and `half`: views, but slow to make beside a small product."""
+        return self.coupling.T, self.half.T
+
+
+class SparseOperator:
+    """Products with C and with H - I at one parameter value, which need no factorisation."""
+
+    def __init__(self, products: SparseProducts, whitener: Floats, root: Root) -> None:
+        self.products, self.whitener, self.root, self.layout = products, whitener[0], root, root.layout
+        self.roots = [root.block(term)[0] for term in self.layout.terms]
+        # With this in place of W'W, one pass takes Z'QQ'Z out of Z'Z and puts C'C in.
+        self.loss = np.einsum("aiq,ajq->ijq", self.whitener, self.whitener)
+        self.loss -= np.eye(len(self.loss))[..., None]
+
+    def scaled_links(self) -> list[Floats]:
+        """Q'Z T, by pair of levels."""
+        links = zip(self.roots[1:], self.products.links, strict=True)
+        return [np.einsum("ji,ajp->aip", root, link) for root, link in links]
+
+    def scaled_others(self) -> list[Floats]:
+        """T'Z'Z T, by pair of levels."""
+        others = zip(self.products.meetings.others, self.products.others, strict=True)
+        return [
+            np.einsum(
+                "jl,ijp->ilp", self.roots[m.terms[1]], np.einsum("hi,hjp->ijp", self.roots[m.terms[0]], sums)
+            )
+            for m, sums in others
+        ]
+
+    def data_times(self, vectors: Floats) -> Floats:
+        products, effects = self.products, np.ascontiguousarray(self.root.times(vectors)[0].T)
+        levels = (products.coupling @ effects).reshape(len(self.loss), -1, effects.shape[1])
+        levels = np.einsum("ijq,jqc->iqc", self.loss, levels).reshape(-1, effects.shape[1])
+        coupling, half = products.transposes
+        out = products.half @ effects + half @ effects + coupling @ levels
+        return self.root.transposed_times(np.ascontiguousarray(out.T)[None])
+
+    def gather(self, levels: Floats) -> Floats:
+        unwhitened = np.einsum("ijq,ciq->jqc", self.whitener, levels[0]).reshape(-1, levels.shape[1])
+        return self.root.transposed_times(
+            np.ascontiguousarray((self.products.transposes[0] @ unwhitened).T)[None]
+        )
+
+    def spread(self, vectors: Floats) -> Floats:
+        levels = self.products.coupling @ self.root.times(vectors)[0].T
+        return np.einsum(
+            "ijq,cjq->ciq", self.whitener, self.layout.first.unfold(np.ascontiguousarray(levels.T))
+        )[None]
