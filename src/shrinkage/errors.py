@@ -1,6 +1,6 @@
 """The one exception that every refusal raises, and the phrases that refusals share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 class ShrinkageError(ValueError):
@@ -26,6 +26,18 @@ def named_rows(labels: Sequence[object]) -> str:
 def counted(count: int, noun: str) -> str:
     """'1 row', '2,000 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def left_out_notes(left_out: Mapping[str, int]) -> list[str]:
+    """The sentence that counts the rows left out by reason, if there are any."""
+    if not left_out:
+        return []
+    rows = counted(sum(left_out.values()), "row")
+    if len(left_out) == 1:
+        return [f"Left out {rows} with {next(iter(left_out))}."]
+    return [
+        f"Left out {rows}: {', '.join(f'{count:,} with {reason}' for reason, count in left_out.items())}."
+    ]
 
 
 def unknown(kind: str, name: object, known: Sequence[object]) -> ShrinkageError:

@@ -59,13 +59,17 @@ class Estimates:
     def __len__(self) -> int:
         return len(self.estimate)
 
-    @cached_property
+    @property
     def table(self) -> pd.DataFrame:
         """A row per unit: estimate, se, lower, upper, and whatever else has a meaning here.
 
         `raw` is the unit's unshrunk value and `n` its amount of data. `shrinkage` is 0 where the raw
         value is kept and 1 where the estimate is the `prior_mean`.
         """
+        return self._table.copy()
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
         lower, upper = self._uncertainty.interval(self.level)
         core = {
             "estimate": self._uncertainty.estimate,

@@ -29,7 +29,11 @@ class _CompileNote(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("shrinkage."):
             self.said = True
-            logging.getLogger("shrinkage").info("Compiling for this machine; later runs skip this.")
+            kept = started.data["dispatcher"].stats.cache_path
+            later = (
+                "later runs skip this." if kept else "set NUMBA_CACHE_DIR to a writable folder to do it once."
+            )
+            logging.getLogger("shrinkage").info("Compiling for this machine; " + later)
 
     def on_end(self, ended: Any) -> None:
         pass

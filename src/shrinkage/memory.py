@@ -24,9 +24,14 @@ def available() -> int:
     return max(min(room), 0)
 
 
+def fits(size: float) -> bool:
+    return size <= ALWAYS_FITS or size <= available()
+
+
 def require(size: float, what: str, remedy: str) -> None:
     """Refuse `what` if its `size` in bytes is more than is free."""
-    if size > ALWAYS_FITS and size > (free := available()):
+    if not fits(size):
+        free = available()
         raise ShrinkageError(
             f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {remedy}"
         )

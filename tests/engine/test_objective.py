@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 from dense import Dense, indicators, simulate, with_intercept
+from solvers import dense_solver, sparse_solver
 
 from shrinkage.engine.covariance import Covariances
 from shrinkage.engine.design import ConditionedDesign, RandomTerm
 from shrinkage.engine.linear import LinearModel, LinearProblem
 from shrinkage.engine.penalty import Penalty
-from shrinkage.engine.remainder.dense import DenseSolver
-from shrinkage.engine.remainder.sparse import SparseSolver
 
 PENALTIES = {
     "none": Penalty(),
@@ -37,7 +36,7 @@ def textbook(design, data, penalty, reml, matrix):
     return value - 1.5 * np.linalg.slogdet(matrix[np.ix_(penalty.weak, penalty.weak)] / residual)[1]
 
 
-@pytest.mark.parametrize("solver", [DenseSolver, SparseSolver])
+@pytest.mark.parametrize("solver", [dense_solver, sparse_solver])
 @pytest.mark.parametrize("reml", [True, False])
 @pytest.mark.parametrize(("prior", "zeros"), CASES)
 def test_value_and_gradient_match_the_dense_formula(monkeypatch, solver, reml, prior, zeros):

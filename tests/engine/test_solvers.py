@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from dense import Dense, indicators
 from numpy.testing import assert_allclose
+from solvers import dense_solver, sparse_solver
 
 from shrinkage.engine.covariance import Covariances
 from shrinkage.engine.design import Combinations, ConditionedDesign, Part, RandomTerm
 from shrinkage.engine.effects import Effects
 from shrinkage.engine.linear import LinearModel, LinearProblem
 from shrinkage.engine.penalty import Penalty
-from shrinkage.engine.remainder.dense import DenseSolver
-from shrinkage.engine.remainder.sparse import SparseSolver
 
 ROWS, LEVELS, BLOCKS = 500, (150, 100, 25), ((2,), (2,), (1, 1))
 SHAPES, ZEROS = ("crossed", "nested", "nearly nested"), ([], [0, 2], [0, 1, 5], [2, 3, 4, 5])
@@ -60,7 +59,7 @@ class Case:
 
 @pytest.fixture(
     scope="module",
-    params=[(s, shape, z) for s in (DenseSolver, SparseSolver) for shape in SHAPES for z in ZEROS],
+    params=[(s, shape, z) for s in (dense_solver, sparse_solver) for shape in SHAPES for z in ZEROS],
     ids=lambda p: f"{p[0].__name__}-{p[1]}-zeros{p[2]}",
 )
 def case(request):
@@ -68,7 +67,7 @@ def case(request):
 
 
 def test_the_designs_reach_both_the_head_and_the_tail():
-    crossed, nested, nearly = (Case(SparseSolver, shape, []).design.solver.pattern for shape in SHAPES)
+    crossed, nested, nearly = (Case(sparse_solver, shape, []).design.solver.pattern for shape in SHAPES)
     assert crossed.tail > crossed.head
     assert nested.head > nested.tail
     assert min(nearly.head, nearly.tail) >= 10

@@ -9,19 +9,24 @@ from typing import Any
 
 PATIENCE = 0.7  # seconds before anything shows
 
-_busy = ContextVar("busy", default=False)
+_pulse: ContextVar[Callable[..., None] | None] = ContextVar("pulse", default=None)
+
+
+def tick() -> None:
+    """Tell any progress that is open that work goes on."""
+    if pulse := _pulse.get():
+        pulse()
 
 
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yields `advance(steps=1)`. Nothing shows off a terminal, for quick work, or inside other progress."""
-    if _busy.get() or sys.stderr is None or not sys.stderr.isatty():
+    if _pulse.get() or sys.stderr is None or not sys.stderr.isatty():
         yield lambda steps=1: None
         return
-    started, done, token = time.monotonic(), 0, _busy.set(True)
+    started, done = time.monotonic(), 0
     bar: Any = None
     with ExitStack() as stack:
-        stack.callback(_busy.reset, token)
 
         def advance(steps: int = 1) -> None:
             nonlocal bar, done
@@ -32,6 +37,8 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
             if bar is not None:
                 bar.update(bar.task_ids[0], completed=done)
 
+        # With no total, the count is of ticks.
+        stack.callback(_pulse.reset, _pulse.set(lambda: advance(total is None)))
         yield advance
 
 

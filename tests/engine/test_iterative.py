@@ -1,0 +1,80 @@
+"""The iterative solver, against the exact one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import shrinkage as sh
+from shrinkage.engine.layout import Layout
+from shrinkage.engine.remainder import choose_solver
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    rng = np.random.default_rng(0)
+    user, item, x = rng.integers(900, size=15_000), rng.integers(300, size=15_000), rng.normal(size=15_000)
+    genre = item % 8
+    signal = (
+        0.3 * x + rng.normal(0, 0.5, 900)[user] + rng.normal(0, 0.6, 300)[item] + rng.normal(0, 0.4, 8)[genre]
+    )
+    y = signal + rng.normal(0, 0.3, 300)[item] * x + rng.normal(size=len(x))
+    liked = rng.random(len(x)) < 1 / (1 + np.exp(-signal))
+    return pd.DataFrame({"y": y, "liked": liked, "x": x, "user": user, "item": item, "genre": genre})
+
+
+@pytest.fixture(scope="module", params=["linear", "binomial"])
+def fits(request, ratings):
+    fit, formula = {
+        "linear": (sh.lmer, "y ~ x + (1 | user) + (1 + x | item) + (1 | genre)"),
+        "binomial": (sh.glmer, "liked ~ x + (1 | user) + (1 | item) + (1 | genre)"),
+    }[request.param]
+    return [fit(formula, ratings, solver=solver) for solver in ("auto", "iterative", "iterative")]
+
+
+def test_estimates_agree(fits):
+    exact, iterative, _ = fits
+    assert (exact.approximate, exact.criterion_error) == (False, 0)
+    assert iterative.approximate
+    assert iterative.converged
+    assert abs(iterative.criterion - exact.criterion) < 4 * iterative.criterion_error
+    assert "Monte Carlo error" in repr(iterative)
+    assert iterative.varcomp().variance.to_numpy() == pytest.approx(exact.varcomp().variance, rel=0.01)
+    assert ((iterative.coefficients - exact.coefficients).abs() < 0.05 * exact.fixef().se).all()
+    assert iterative.fixef().se.to_numpy() == pytest.approx(exact.fixef().se, rel=0.01)
+
+
+def test_every_run_gives_the_same_answer(fits):
+    assert fits[1].criterion == fits[2].criterion
+    assert fits[1].varcomp().equals(fits[2].varcomp())
+
+
+@pytest.mark.parametrize("group", ["user", "item", "genre"])
+def test_effects_and_their_errors_agree(fits, group):
+    exact, iterative = (fit.ranef(group).table for fit in fits[:2])
+    assert ((iterative.estimate - exact.estimate).abs() < 0.02 * exact.se).all()
+    assert iterative.condsd.to_numpy() == pytest.approx(exact.condsd, rel=0.03)
+    assert iterative.se.to_numpy() == pytest.approx(exact.se, rel=0.05)
+
+
+def test_draws_have_the_covariance_that_the_solver_inverts(fits):
+    factor = fits[1]._posterior.at_estimate.solution.factor
+    units = np.eye(len(factor.diagonal))[None]
+    root, inverse = factor.colour(units)[0], factor.solve(units)[0]
+    scale = np.sqrt(inverse.diagonal())
+    assert np.abs((root.T @ root - inverse) / scale / scale[:, None]).max() < 0.03
+
+
+def test_a_zero_variance_is_exactly_zero(ratings):
+    noise = np.arange(len(ratings)) % 200
+    data = ratings.assign(noise=noise, y=ratings.y - ratings.groupby(noise).y.transform("mean"))
+    fit = sh.lmer("y ~ x + (1 | user) + (1 | item) + (1 | noise)", data, solver="iterative")
+    assert fit.converged
+    assert fit.covariance("noise").iat[0, 0] == 0
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_many_levels_stay_exact_only_if_nested(nested):
+    rng = np.random.default_rng(1)
+    first = np.arange(200_000, dtype=np.int32) % 40_000
+    second = first // 2 if nested else rng.permutation(first // 2)
+    assert choose_solver(Layout([(40_000, (1,)), (20_000, (1,))]), [first, second]).approximate != nested

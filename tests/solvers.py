@@ -1,0 +1,20 @@
+"""Each solver for the remainder, made as `choose_solver` would make it."""
+
+from shrinkage.engine.remainder.coupling import Meetings
+from shrinkage.engine.remainder.dense import DenseSolver
+from shrinkage.engine.remainder.iterative import IterativeSolver
+from shrinkage.engine.remainder.pattern import Ordering
+from shrinkage.engine.remainder.sparse import SparseSolver
+
+
+def dense_solver(layout, codes, method):
+    return DenseSolver(layout, codes)
+
+
+def sparse_solver(layout, codes, method):
+    meetings = Meetings(layout, codes)
+    return SparseSolver(meetings, Ordering(meetings.cliques()))
+
+
+def iterative_solver(layout, codes, method):
+    return IterativeSolver(Meetings(layout, codes))
