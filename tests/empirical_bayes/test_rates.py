@@ -124,6 +124,25 @@ def test_a_category_with_no_successes_is_not_estimated_as_zero():
     assert est.estimate[0] == pytest.approx(1 / 10, abs=0.02)  # Laplace's rule, after 8 failures
 
 
+def test_a_covariate_that_splits_successes_from_failures():
+    data = {"k": [0, 0, 0, 3, 2, 3], "n": [3, 2, 3, 3, 2, 3], "x": [-9, -4, -0.01, 0.01, 5, 8]}
+    est = sh.rates(data, "k", "n", covariates="x")
+    check_sound(est.table)
+    assert est.estimate.between(0.001, 0.999).all()
+
+
+def test_a_category_with_no_trials_is_dropped():
+    data = simulate(30).assign(group="a")
+    data.loc[0, ["k", "n", "group"]] = 0, 0, "b"
+    est = sh.rates(data, "k", "n", covariates="group")
+    np.testing.assert_allclose(est.estimate, sh.rates(data, "k", "n").estimate, rtol=1e-5)
+    assert "Dropped" in est.notes[0]
+
+
+def test_intervals_narrower_than_rounding_stay_open():
+    assert fit([0, 5], [5, 5], prior=sh.Beta(1e-9, 1e-9)).table.eval("0 <= lower < upper <= 1").all()
+
+
 @pytest.mark.parametrize("size", ["trials", "exposure"])
 def test_intervals_cover_with_ten_units(size):
     covered = []

@@ -55,13 +55,13 @@ def prior_plot(
 
 
 def _edges(raw: Floats) -> Floats:
-    """Bins over all but the wildest values. Rates on a coarse lattice get a bin each, not a comb."""
+    """Bins over all but the wildest values. On a lattice they span whole steps, or bars would alternate."""
     low, high = np.quantile(raw, [0.001, 0.999], method="nearest")
     if low == high:
         low, high = low - (0.1 * low or 0.05), high + (0.1 * high or 0.05)
     bins, values = int(np.clip(np.sqrt(len(raw)), 5, 50)), np.unique(raw)
     step = np.diff(values).min() if len(values) > 1 else 0.0
-    if step < (high - low) / (4 * bins):
-        return np.linspace(low, high, bins + 1)
+    if not 4 <= (high - low) / max(step, 1e-300) <= 4 * bins:
+        return np.linspace(low, high, bins + 1 + (bins % 2 == 0))
     width = step * max(1, round((high - low) / bins / step))
     return low - step / 2 + width * np.arange(int((high - low + step / 2) / width) + 2)

@@ -120,7 +120,8 @@ class Fitted(Conjugate):
         names = [*tallies.x_names, *([f"log({self._noun})"] if trend else [])]
         design = self._design(x, n)
         if design is not None:
-            basis, kept = orthonormal_basis(design)
+            with np.errstate(invalid="ignore"):  # a column can be zero in every unit that has trials
+                basis, kept = orthonormal_basis(design)
             if not kept.all():
                 dropped = listing(np.array(names)[~kept])
                 self.notes.append(f"Dropped {dropped}, which the other terms determine in the units fitted.")

@@ -1,6 +1,7 @@
 """A fitted prior, and the uncertainty in it under flat priors on its mean and on sqrt(rho)."""
 
 import math
+import warnings
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from shrinkage.empirical_bayes.conjugate.likelihood import Counts
 from shrinkage.empirical_bayes.conjugate.search import LARGEST_PHI, Peak, climb, maximise
+from shrinkage.errors import ConvergenceWarning
 from shrinkage.uncertainty import Floats
 
 FALL = 7.5  # in log density, past which the posterior is left out
@@ -41,12 +43,15 @@ class Population:
         self.counts, self.poisson = counts, counts.poisson
         self.polarised = not counts.poisson and not (counts.k * (counts.n - counts.k)).any()
         peak = maximise(counts)
-        self.separated = len(counts.x) > 1 and bool(variances(peak.covariance, counts.x).max() > UNBOUNDED)
+        unbounded = not peak.converged or variances(peak.covariance, counts.x).max() > UNBOUNDED
+        self.separated = len(counts.x) > 1 and bool(unbounded)
         self._peak = peak = maximise(counts, flat_mean=True) if self.separated else peak
         if self.polarised:
             self._peak = climb(counts, peak.coefficients, 1.0, flat_mean=True)._replace(spread=1.0)
             rho = float(self.grid.weight @ (self.grid.phi / (1 + self.grid.phi)))
             peak = climb(counts, peak.coefficients, rho / (1 - rho), flat_mean=self.separated)
+        if not peak.converged:
+            warnings.warn("The search for the prior did not settle.", ConvergenceWarning, stacklevel=2)
         self.coefficients, self.alike = peak.coefficients, peak.phi == 0
         self.phi = peak.phi or 1e-9 / float((counts.k if counts.poisson else counts.n).max())
 

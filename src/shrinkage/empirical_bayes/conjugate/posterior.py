@@ -108,8 +108,11 @@ class RatePosterior(Uncertainty):
     def interval(self, level: float) -> tuple[Floats, Floats]:
         lower, upper = self._mixture.interval(tail_area(level))
         if not isinstance(self._population, Known):
-            # A posterior piled against 0 or 1 can leave its own mean outside, or round to a point.
+            # A posterior piled against 0 or 1 can leave its own mean outside.
             lower, upper = np.minimum(lower, self._estimate), np.maximum(upper, self._estimate)
+        if (rounded := lower >= upper).any():  # narrower than floats can show
+            upper[rounded] = np.maximum(upper[rounded], np.finfo(float).tiny)
+            lower[rounded] = np.nextafter(upper[rounded], 0)
         return lower[self._rows], upper[self._rows]
 
     def above(self, threshold: float) -> Floats:

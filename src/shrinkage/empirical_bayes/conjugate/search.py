@@ -5,13 +5,11 @@ logarithmic away from it, so the likelihood is close to quadratic in both places
 """
 
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkage.empirical_bayes.conjugate.likelihood import Counts, Local, evaluate
-from shrinkage.errors import ConvergenceWarning
 from shrinkage.uncertainty import Floats
 
 SAMPLE = 8_000
@@ -27,6 +25,7 @@ class Peak(NamedTuple):
     covariance: Floats  # of the coefficients, given phi
     drift: Floats  # of the best coefficients, per unit of log(phi + resolution)
     spread: float  # the standard error of log(phi + resolution)
+    converged: bool
 
 
 def maximise(counts: Counts, flat_mean: bool = False) -> Peak:
@@ -87,11 +86,8 @@ def climb(
         while True:
             trial = coefficients + share * step, max(phi + (phi + shift) * math.expm1(share * move), floor)
             if share * gain < tolerance or steps == MOST_STEPS:
-                if share * gain >= tolerance:
-                    warnings.warn(
-                        "The search for the prior did not settle.", ConvergenceWarning, stacklevel=2
-                    )
-                return Peak(*trial, here.value + share * gain, covariance, drift, bend**-0.5)
+                value, converged = here.value + share * gain, steps < MOST_STEPS
+                return Peak(trial[0], trial[1], value, covariance, drift, bend**-0.5, converged)
             there = evaluate(counts, *trial, flat_mean)
             if there.value >= here.value - 1e-11 * abs(here.value) - 1e-9:
                 break
