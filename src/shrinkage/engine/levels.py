@@ -48,6 +48,10 @@ def add_forms(out: Floats, codes: Integers, blocks: Floats, left: Floats, right:
 
 def level_pairs(first: Integers, second: Integers, sizes: tuple[int, int]) -> tuple[Integers, ...]:
     """Number the pairs of levels that occur: each row's pair, then each pair's two levels."""
+    partner = np.full(sizes[0], -1, np.int32)
+    partner[first] = second
+    if (partner >= 0).all() and np.array_equal(partner[first], second):  # nested: the pairs are the levels
+        return first, np.arange(sizes[0], dtype=np.int32), partner
     keys = first.astype(np.int64) * sizes[1] + second
     if sizes[0] * sizes[1] <= 8 * len(keys):  # a table of every pair is quicker than a sort
         seen = np.zeros(sizes[0] * sizes[1], np.bool_)
