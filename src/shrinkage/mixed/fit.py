@@ -183,12 +183,14 @@ class MixedFit(ABC):
 
     def fitted(self) -> pd.Series:
         """The expected response (per trial) in each row used, with the group effects."""
+        self._structure.require_rows("fitted()", "Call predict() on each part of the data.")
         return pd.Series(self._mean(self._predictor), self._structure.frame.index, name="fitted", copy=True)
 
     def residuals(self, kind: Literal["response", "pearson", "deviance"] | None = None) -> pd.Series:
         """For each row used. As in lme4, the default is "response" for `lmer`, "deviance" for `glmer`."""
         if kind not in (None, "response", "pearson", "deviance"):
             raise ShrinkageError(f"kind must be 'response', 'pearson' or 'deviance', not {kind!r}.")
+        self._structure.require_rows("residuals()", "Subtract predict() from each part of the data.")
         residuals = self._residuals(kind or ("response" if self.family == "gaussian" else "deviance"))
         return pd.Series(residuals, self._structure.frame.index, name="residual")
 
@@ -230,8 +232,9 @@ class MixedFit(ABC):
         ----------
         responses : array or table, (rows, B)
             A column per response, in the order of the fit's rows. They stand for the formula's whole left
-            side, so after log(y) they are logs, and for a binomial model they are counts of successes.
+            side, so after log(y) they are logs, and after cbind they are counts of successes.
         """
+        self._structure.require_rows("refit()", "Call lmer for each response.")
         return refits.refit(self, responses)
 
     def simulate(self, n: int = 1, rng: Seed = None, new_effects: bool = True) -> pd.DataFrame:
@@ -239,6 +242,7 @@ class MixedFit(ABC):
 
         With `new_effects=False` the groups keep their estimated effects, and only the noise is new.
         """
+        self._structure.require_rows("simulate()", "Fit a table in memory, such as a sample of the groups.")
         require(
             24.0 * whole_number(n, "n") * self.n_obs, f"Simulating {n:,} responses", "Draw fewer at a time."
         )
