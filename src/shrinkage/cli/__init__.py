@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from shrinkage import __version__
-from shrinkage.cli import backtest, consistency, fit, league, means, rates, splits
+from shrinkage.cli import backtest, consistency, design, fit, league, means, rates, splits, trial
 from shrinkage.cli.messages import plain_notes, tell
 from shrinkage.errors import ShrinkageError
 
@@ -26,6 +26,8 @@ app.command()(rates.rates)
 app.command()(means.means)
 app.command()(consistency.consistency)
 app.command()(splits.splits)
+app.add_typer(design.app, name="design")
+app.command()(trial.trial)
 app.command()(league.league)
 app.command()(backtest.backtest)
 

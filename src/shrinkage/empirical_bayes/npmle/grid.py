@@ -26,7 +26,7 @@ def candidate_points(location: Floats, noise: Floats, most: int) -> tuple[Floats
         width = np.maximum(step, FINENESS * finest)
         cells = pd.unique(np.floor(location / width) * width + 1j * (step + width))
         # step + width, a sum of two powers of two, names both.
-        width = _power_of_two(cells.imag * 0.75)
+        width = _power_of_two(cells.imag * 0.99)
         spacing = cells.imag - width
         offsets = spacing[:, None] * np.arange(-FINENESS, 2 * FINENESS + 1)
         margin = np.where(spacing < width, width, 0)[:, None]

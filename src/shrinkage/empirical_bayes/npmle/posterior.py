@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from shrinkage.empirical_bayes.mixtures import Posteriors
 from shrinkage.empirical_bayes.npmle.families import BinomialFamily, Family, NormalFamily
 from shrinkage.empirical_bayes.npmle.grid import candidate_points
-from shrinkage.empirical_bayes.npmle.smoothing import Posteriors, smoothed
+from shrinkage.empirical_bayes.npmle.smoothing import posteriors, smoothed
 from shrinkage.empirical_bayes.npmle.weights import BLOCK, Likelihoods, best_weights
 from shrinkage.errors import ShrinkageError, counted
 from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
@@ -60,7 +61,7 @@ class Mixture(Uncertainty):
     def _fit(self, first: Floats, second: Floats, counts: Positions) -> Floats:
         family = self._family
         location, noise = family.locate(first, second)
-        points, step = candidate_points(location, noise, 400 if len(first) <= MANY_UNITS else 200)
+        points, step = candidate_points(location, noise, 400 if len(first) <= MANY_UNITS else 128)
         # A unit more precise than the grid sees each atom as spread over its cell, not as a point.
         coarse = np.maximum(noise, step)
         matrix = Likelihoods(family, points, *family.blurred(first, second, coarse))
@@ -85,7 +86,7 @@ class Mixture(Uncertainty):
         size = BLOCK // len(self._kernels.weight)
         for start in range(0, len(first), size):
             span = slice(start, start + size)
-            yield span, Posteriors(self._family, self._kernels, first[span], second[span])
+            yield span, posteriors(self._family, self._kernels, first[span], second[span])
 
     def mean_squared_error(self) -> Floats:
         errors = [some.squared_error(self._means[span]) for span, some in self._posteriors()]

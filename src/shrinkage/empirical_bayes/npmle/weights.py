@@ -44,10 +44,10 @@ def best_weights(matrix: Likelihoods, share: Floats) -> tuple[Floats, float]:
     """The weights and their certificate, from a start on rounded data. `share` sums to one."""
     location, noise = matrix.family.locate(matrix.first, matrix.second)
     nearest = np.searchsorted((matrix.points[1:] + matrix.points[:-1]) / 2, location)
-    start = np.bincount(nearest, share, len(matrix.points))
+    start = np.bincount(nearest, share, len(matrix.points)).astype(float)
     bins, distinct = pd.factorize(nearest + len(start) * np.round(3 * np.log2(noise)))
     if 2 * len(distinct) < len(share):
-        mass = np.bincount(bins, share)
+        mass = np.bincount(bins, share).astype(float)
         first, second = (np.bincount(bins, share * part) / mass for part in (matrix.first, matrix.second))
         start = _climb(Likelihoods(matrix.family, matrix.points, first, second), mass, start)[0]
     weights, excess = _climb(matrix, share, start)
