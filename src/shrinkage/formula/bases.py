@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shrinkage import memory
 from shrinkage.errors import ShrinkageError
+from shrinkage.formula.samples import Sample
 
 MAX_DEGREE = 20
 MAX_SPLINE_COLUMNS = 200
@@ -66,10 +67,11 @@ class Spline:
         return BSpline(self.knots, np.eye(count)[:, 1 - self.intercept :], self.degree)(x).T
 
 
-def scale(label: str, x: Floats, center: Any = True, scale: Any = True) -> Scale:
-    middle = x.mean() if center is True else _number(label, "center", center)
+def scale(label: str, sample: Sample, center: Any = True, scale: Any = True) -> Scale:
+    x, counts = sample.points(1)
+    middle = np.average(x, weights=counts) if center is True else _number(label, "center", center)
     if scale is True:
-        spread = np.sqrt(np.square(x - middle).sum() / max(len(x) - 1, 1))
+        spread = np.sqrt((counts * np.square(x - middle)).sum() / max(counts.sum() - 1, 1))
         if center is True and x.min() == x.max():
             spread = 0.0  # whatever rounding left
     else:
@@ -79,16 +81,17 @@ def scale(label: str, x: Floats, center: Any = True, scale: Any = True) -> Scale
     return Scale(float(middle), float(spread))
 
 
-def poly(label: str, x: Floats, degree: Any = 1, raw: Any = False) -> Powers | Orthogonal:
+def poly(label: str, sample: Sample, degree: Any = 1, raw: Any = False) -> Powers | Orthogonal:
     degree = _whole(label, "degree", degree, 1, MAX_DEGREE)
     if _flag(label, "raw", raw):
         return Powers(degree)
+    x, counts = sample.points(degree)
     if (distinct := len(np.unique(x))) <= degree:
         raise ShrinkageError(
             f"{label!r} needs {degree + 1} distinct values, and has {distinct}. Lower the degree."
         )
-    first = len(x) ** -0.5
-    previous, current, norm, steps = np.zeros(len(x)), np.full(len(x), first), 0.0, []
+    first = float(counts.sum()) ** -0.5
+    previous, current, norm, steps = np.zeros(len(x)), np.sqrt(counts) * first, 0.0, []
     for _ in range(degree):
         shift = float(x @ current**2)
         following = (x - shift) * current - norm * previous
@@ -100,7 +103,7 @@ def poly(label: str, x: Floats, degree: Any = 1, raw: Any = False) -> Powers | O
 
 def bs(
     label: str,
-    x: Floats,
+    sample: Sample,
     df: Any = None,
     knots: Any = None,
     degree: Any = 3,
@@ -109,18 +112,18 @@ def bs(
 ) -> Spline:
     degree = _whole(label, "degree", degree, 1, MAX_DEGREE)
     intercept = _flag(label, "intercept", intercept)
-    ends = np.array([x.min(), x.max()]) if boundary is None else _numbers(label, "Boundary.knots", boundary)
+    ends = sample.extent() if boundary is None else tuple(_numbers(label, "Boundary.knots", boundary))
     if (
         len(ends) != 2
         or not 0 < ends[1] - ends[0] < np.inf
-        or not (inside := (x >= ends[0]) & (x <= ends[1])).any()
+        or (boundary is not None and np.isinf(sample.extent(ends)[0]))
     ):
         raise ShrinkageError(f"{label!r} needs two distinct boundary knots, with values between them.")
     if knots is not None:
         inner = _numbers(label, "knots", knots)
     elif df is not None:
         count = _whole(label, "df", df, degree + intercept, MAX_SPLINE_COLUMNS) - degree - intercept
-        inner = _off_the_ends(np.quantile(x[inside], np.linspace(0, 1, count + 2)[1:-1]), *ends)
+        inner = _off_the_ends(sample.quantiles(np.linspace(0, 1, count + 2)[1:-1], ends), *ends)
     else:
         inner = np.empty(0)
     if len(inner) + degree + intercept > MAX_SPLINE_COLUMNS:

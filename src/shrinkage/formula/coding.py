@@ -73,14 +73,17 @@ class Coding:
         terms = _all_terms(self.formula, chosen)
         table = Table(data, self._roles)
         table.drop_missing(covariate_reads(terms, self.formula.offsets))
-        evaluator = Evaluator(table, self._learned)
-        values = _variables(terms, evaluator)
-        for variable in values.keys() & self._levels.keys():
-            values[variable] = self._known_levels(variable, values[variable], table)
-        codes = [self._match(evaluator, k) for k in chosen]
         complete = np.zeros(len(table.columns), bool)
         complete[table.rows] = True
-        return self._design(evaluator, values, codes, chosen), complete
+        return self.code(Evaluator(table, self._learned), chosen), complete
+
+    def code(self, evaluator: Evaluator, groupings: Sequence[int] | None = None) -> Design:
+        """As `apply`, for a table whose incomplete rows are already dropped."""
+        chosen = range(len(self.groupings)) if groupings is None else groupings
+        values = _variables(_all_terms(self.formula, chosen), evaluator)
+        for variable in values.keys() & self._levels.keys():
+            values[variable] = self._known_levels(variable, values[variable], evaluator.table)
+        return self._design(evaluator, values, [self._match(evaluator, k) for k in chosen], chosen)
 
     def group_codes(self, data: Any, grouping: int) -> NDArray[np.int32]:
         """Each new row's level of one grouping, or -1. Only that grouping's factors are read."""
@@ -135,7 +138,7 @@ def learn(formula: Formula, evaluator: Evaluator) -> tuple[Coding, Design]:
     groupings, random, codes = [], [], []
     for terms in formula.random:
         factors = tuple(factor.label for factor in terms.factors)
-        row_codes, groups = find_groups([_group_labels(node, evaluator) for node in terms.factors], factors)
+        row_codes, groups = find_groups([*map(evaluator.group_labels, terms.factors)], factors)
         effects, columns, blocks = _blocks(terms, values)
         groups = _several(groups, "grouping factor", terms.name)
         groupings.append(Grouping(terms.name, factors, groups, columns, blocks))
@@ -166,11 +169,6 @@ def _variables(terms: list[Terms], evaluator: Evaluator) -> dict[Node, Any]:
         if isinstance(value, np.ndarray) and value.ndim > 1:  # the design will need as much again
             memory.require(size := size + value.nbytes, "A design with these bases", "Use fewer terms.")
     return values
-
-
-def _group_labels(node: Node, evaluator: Evaluator) -> Labels:
-    evaluator.variable(node, Role.LABELS)  # refuses an expression that is undefined in some row
-    return evaluator.labels(node)
 
 
 def _several(levels: pd.Index, what: str, name: str) -> pd.Index:

@@ -10,6 +10,7 @@ from shrinkage.errors import ShrinkageError, listing
 from shrinkage.formula.comparison import compare, contains
 from shrinkage.formula.functions import ELEMENTWISE, FACTORS, LEARNED, arguments, is_flag, operand_role
 from shrinkage.formula.labels import TRUTH_LEVELS, Labels, factorize, recast
+from shrinkage.formula.samples import HeldSample, Sample
 from shrinkage.formula.syntax import COMPARISONS, CONNECTIVES, MEMBERSHIPS, Node
 from shrinkage.formula.table import Role, Table
 
@@ -53,6 +54,23 @@ class Evaluator:
         with np.errstate(all="ignore"):
             value = self._single(node, Role.LABELS)
         return value if isinstance(value, Labels) else factorize(pd.Series(value), node.label)
+
+    def group_labels(self, node: Node) -> Labels:
+        """A grouping factor on complete rows, refused where it is undefined."""
+        self.variable(node, Role.LABELS)
+        return self.labels(node)
+
+    def learn(self, call: Node, sample: Sample) -> Any:
+        """The basis that a call of scale, poly or bs makes of these values."""
+        settings = {_keyword(name): self._option(option) for name, option in arguments(call)[1].items()}
+        with np.errstate(all="ignore"):
+            return LEARNED[call.value](call.label, sample, **settings)
+
+    def finite_argument(self, call: Node) -> Any:
+        """The values that such a call learns from."""
+        with np.errstate(all="ignore"):
+            x = self._numbers(arguments(call)[0])
+        return x[np.isfinite(x)]
 
     def truth(self, node: Node) -> Labels:
         with np.errstate(all="ignore"):
@@ -154,8 +172,7 @@ class Evaluator:
         if node not in self.learned:
             if not (finite := np.isfinite(x)).any():
                 return x
-            settings = {_keyword(name): self._option(option) for name, option in options.items()}
-            self.learned[node] = LEARNED[node.value](node.label, x[finite], **settings)
+            self.learned[node] = self.learn(node, HeldSample(x[finite]))
         basis = self.learned[node](x)
         return basis[0] if basis.ndim > 1 and len(basis) == 1 else basis
 

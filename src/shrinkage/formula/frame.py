@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.errors import ShrinkageError, listing
 from shrinkage.formula.coding import Coding, learn
 from shrinkage.formula.design import Design
 from shrinkage.formula.evaluate import Evaluator
@@ -16,6 +16,7 @@ from shrinkage.formula.labels import recast
 from shrinkage.formula.syntax import Node
 from shrinkage.formula.table import Role, Table
 from shrinkage.formula.terms import Formula
+from shrinkage.formula.typical import Typical, typical_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class ModelFrame:
     index: pd.Index  # the labels of the rows used
     rows: NDArray[np.intp]  # their positions in the data
     left_out: dict[str, int]  # reason -> rows, each row counted once
+    typical: Typical | None = None  # where marginal means hold each column
 
 
 def model_frame(
@@ -49,17 +51,8 @@ def model_frame(
     """
     table = Table(data)
     role = _response_role(formula.outcomes, table) if text_response else Role.NUMBERS
-    table.drop_missing(read for outcome in formula.outcomes for read in reads(outcome, role))
-    table.drop_missing(formula.right_reads)
-    if weights is not None:
-        _drop_weightless(table, weights)
-    if len(table) == 0:
-        reasons = ", ".join(
-            f"{counted(count, 'row')} with {reason}" for reason, count in table.left_out.items()
-        )
-        raise ShrinkageError(
-            f"No rows are left after leaving out {reasons}." if reasons else "The data has no rows."
-        )
+    drop_unusable(formula, table, weights, role)
+    table.require_rows()
     evaluator = Evaluator(table)
     response = _response(formula.outcomes, role, evaluator)
     if response is not None and response.ndim > 1 and not (tried := response.any(0)).all() and tried.any():
@@ -69,7 +62,18 @@ def model_frame(
         response, evaluator = response[:, tried], Evaluator(table)
     coding, design = learn(formula, evaluator)
     kept_weights = None if weights is None else np.array(table.kept(weights, Role.NUMBERS))
-    return ModelFrame(response, kept_weights, design, coding, table.index, table.rows, table.left_out)
+    typical = typical_values(formula, table)
+    return ModelFrame(
+        response, kept_weights, design, coding, table.index, table.rows, table.left_out, typical
+    )
+
+
+def drop_unusable(formula: Formula, table: Table, weights: str | None, role: Role = Role.NUMBERS) -> None:
+    """Leave out the rows with a missing value or no weight. `role` is the response's."""
+    table.drop_missing(read for outcome in formula.outcomes for read in reads(outcome, role))
+    table.drop_missing(formula.right_reads)
+    if weights is not None:
+        _drop_weightless(table, weights)
 
 
 def _drop_weightless(table: Table, name: str) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shrinkage.columns import Columns
-from shrinkage.errors import ShrinkageError, listing
+from shrinkage.errors import ShrinkageError, counted, listing
 from shrinkage.formula.labels import Labels, factorize, kind_of, recast
 
 
@@ -32,6 +32,7 @@ class Table:
         self.columns = Columns(data)
         self.roles = dict(roles or {})
         self.left_out: dict[str, int] = {}
+        self.reasons: dict[str, int] = {}  # the same with the zeros, so that all parts list them in one order
         self._dropped: NDArray[np.bool_] | None = None
         self._rows: NDArray[np.intp] | None = None
         self._read: dict[tuple[str, bool], Any] = {}
@@ -57,8 +58,10 @@ class Table:
     def drop(self, where: NDArray[np.bool_], reason: str) -> None:
         if self._dropped is not None:
             where = where & ~self._dropped
-        if count := int(np.count_nonzero(where)):
-            self.left_out[reason] = self.left_out.get(reason, 0) + count
+        count = int(np.count_nonzero(where))
+        self.reasons[reason] = self.reasons.get(reason, 0) + count
+        if count:
+            self.left_out[reason] = self.reasons[reason]
             self._dropped = where if self._dropped is None else where | self._dropped
             self._rows = None
 
@@ -67,6 +70,13 @@ class Table:
             values = self.whole(name, role)
             self.drop(
                 values.codes < 0 if isinstance(values, Labels) else np.isnan(values), f"missing {name!r}"
+            )
+
+    def require_rows(self) -> None:
+        if len(self) == 0:
+            reasons = ", ".join(f"{counted(n, 'row')} with {reason}" for reason, n in self.left_out.items())
+            raise ShrinkageError(
+                f"No rows are left after leaving out {reasons}." if reasons else "The data has no rows."
             )
 
     def kept(self, name: str, role: Role) -> Any:
@@ -78,14 +88,15 @@ class Table:
         """A column on every row, as floats or as `Labels`."""
         if role is Role.EITHER:
             if name not in self.roles:
-                self.roles[name] = self._natural_role(name)
+                self.roles[name] = self.natural_role(name)
             role = self.roles[name]
         key = name, role is Role.NUMBERS
         if key not in self._read:
             self._read[key] = self.columns.numbers(name) if key[1] else factorize(self.columns[name], name)
         return self._read[key]
 
-    def _natural_role(self, name: str) -> Role:
+    def natural_role(self, name: str, repeats: Any = None) -> Role:
+        """What a bare covariate is. `repeats` counts the rows that each of these stands for."""
         dtype = self.columns[name].dtype
         if dtype.kind in "fiu":
             return Role.NUMBERS
@@ -100,18 +111,21 @@ class Table:
             )
         if kind in ("text", "mixed"):
             is_word = np.asarray(recast(labels.levels, "number").isna())
-            self._refuse_stray_words(name, labels, is_word)
+            self._refuse_stray_words(name, labels, is_word, repeats)
             if kind == "mixed" and not is_word.any():  # a spreadsheet's numbers, some stored as text
                 return Role.NUMBERS
         return Role.NUMBERS if kind == "number" else Role.LABELS
 
-    def _refuse_stray_words(self, name: str, labels: Labels, is_word: NDArray[np.bool_]) -> None:
+    def _refuse_stray_words(
+        self, name: str, labels: Labels, is_word: NDArray[np.bool_], repeats: Any
+    ) -> None:
         """One 'n/a' among numbers would otherwise make a factor with a level for every value."""
         words, numbers = is_word.sum(), (~is_word).sum()
         if not 0 < words < numbers:
             return
         stray = labels.spread(is_word, False)
-        if stray.sum() <= max(len(stray) // 10, 1) or numbers >= 5 * words:
+        repeats = np.ones(len(stray)) if repeats is None else repeats
+        if repeats[stray].sum() <= max(repeats.sum() // 10, 1) or numbers >= 5 * words:
             raise ShrinkageError(
                 f"Column {name!r} holds numbers but for {listing(labels.levels[is_word], 3)} in "
                 f"{self.columns.rows(stray)}. Correct it, or put the column in factor() if these are labels."

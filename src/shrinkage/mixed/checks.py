@@ -74,8 +74,8 @@ def _exact_fit(what: str, response: str) -> ShrinkageError:
     )
 
 
-def announced(fit: "MixedFit") -> "MixedFit":
-    """Warn the caller of `lmer` or `glmer` about a search that stopped short."""
+def announced(fit: "MixedFit", depth: int = 0) -> "MixedFit":
+    """Warn the caller of `lmer` or `glmer` about a search that stopped short, from `depth` calls down."""
     if not fit.converged:
-        warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=5)
+        warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=5 + depth)
     return fit

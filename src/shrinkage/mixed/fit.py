@@ -1,10 +1,10 @@
 """A fitted mixed model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,15 @@ from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError
 from shrinkage.estimates import Estimates
 from shrinkage.memory import require
-from shrinkage.mixed import components, contrasts, intervals, prediction, ranef, refits
+from shrinkage.mixed import anova, components, contrasts, explained, intervals, prediction, ranef, refits
 from shrinkage.mixed.checks import NOT_CONVERGED
+from shrinkage.mixed import residual_plots
+from shrinkage.mixed.marginal import MarginalMeans
 from shrinkage.mixed.structure import Structure
 from shrinkage.uncertainty import Seed, generator, whole_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class MixedFit(ABC):
@@ -270,6 +275,84 @@ class MixedFit(ABC):
             For the bootstrap. A seed gives the same result with any `concurrent.futures.Executor`, or none.
         """
         return intervals.confint(self, method, level, replicates, rng, executor)
+
+    def anova(self, type: int | str = 3) -> pd.DataFrame:
+        """A test of each fixed term as a whole: df, den_df, statistic and p_value.
+
+        For `lmer` the statistic is F, with Satterthwaite's den_df, as in lmerTest. For `glmer` it is Wald's
+        chi-squared, with no den_df. A term whose columns were all dropped has df 0 and no test.
+
+        Parameters
+        ----------
+        type : {3, 2}
+            Type III tests a term averaged equally over the factors that it interacts with. Type II tests it
+            after all terms that do not contain it. Neither depends on which level is the baseline.
+        """
+        return anova.anova(self, type)
+
+    def marginal_means(
+        self,
+        factors: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        adjust: str | None = "tukey",
+        scale: Literal["response", "link"] = "response",
+    ) -> MarginalMeans:
+        """The model's mean at each level of some fixed factors, and their pairwise contrasts, as in emmeans.
+
+        Other factors, and covariates with only two values, are averaged over with equal weights. Other
+        covariates are held at their means, before any transformation. Group effects are zero.
+
+        Parameters
+        ----------
+        factors : str or list of str
+            Columns in the fixed terms. With several, every combination of their levels gets a mean.
+        by : str or list of str, optional
+            Columns within whose levels the means are compared, each as a family of its own.
+        at : dict, optional
+            A value, or a list of them, for a covariate; or the levels of a factor to keep.
+        level : float
+            The coverage of the intervals.
+        adjust : {"tukey", "holm", "bonferroni", "fdr", "none"}
+            For the contrasts. With "holm" and "fdr" the intervals are Bonferroni's.
+        scale : {"response", "link"}
+            For `glmer`: probabilities or counts and their ratios, or logits or logs and their differences.
+
+        Returns
+        -------
+        MarginalMeans
+            With `table` and `contrasts`.
+        """
+        return MarginalMeans(self, factors, by, at, level, adjust, scale)
+
+    def icc(self) -> pd.DataFrame:
+        """The intraclass correlation of each grouping factor and, if there are several, of all together.
+
+        `icc` is the factor's share of the variance that the fixed effects leave, and `unadjusted` its share
+        of the whole. With random slopes, `variance` is the average over the rows.
+        """
+        return explained.icc(self)
+
+    def r2(self) -> pd.Series:
+        """Nakagawa's R2: the variance due to the fixed effects (marginal), and to all (conditional).
+
+        For `glmer` it is on the link scale, for one trial or for a count of average size.
+        """
+        return explained.r2(self)
+
+    def plot_residuals(self, ax: "Axes | None" = None, rng: Seed = 0) -> "Axes":
+        """Residuals against fitted values. If the model is right they are about standard normal throughout.
+
+        For `glmer` they are randomised quantile residuals, drawn with `rng`.
+        """
+        return residual_plots.plot_residuals(self, ax, rng)
+
+    def plot_qq(
+        self, group: str | None = None, term: str | None = None, ax: "Axes | None" = None, rng: Seed = 0
+    ) -> "Axes":
+        """A normal Q-Q plot of `plot_residuals`' residuals or, with `group` or `term`, of group effects."""
+        return residual_plots.plot_qq(self, group, term, ax, rng)
 
     def summary(self) -> Summary:
         penalty = self._problem.penalty

@@ -19,11 +19,15 @@ from shrinkage.engine.remainder import Method
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError
 from shrinkage.formula import model_frame
-from shrinkage.mixed import checks, outcomes
+from shrinkage.mixed import checks, outcomes, separation
 from shrinkage.mixed.fit import MixedFit
 from shrinkage.mixed.identifiability import check_identified
+from shrinkage.mixed.overdispersion import Overdispersion, pearson_test
 from shrinkage.mixed.priors import Priors, to_penalty
 from shrinkage.mixed.structure import Structure, parse_mixed
+from shrinkage.partitions import in_memory
+
+WIDEST_OFFSET = 50.0
 
 
 @one_thread()
@@ -36,7 +40,7 @@ def glmer(
     priors: Priors = None,
     *,
     solver: Method = "auto",
-) -> MixedFit:
+) -> "GeneralisedFit":
     """Fit a generalised linear mixed model by the Laplace approximation, as lme4's `glmer` does.
 
     Parameters
@@ -45,7 +49,8 @@ def glmer(
         As for `lmer`. A binomial response is 0 or 1, two labels (the later one is a success),
         cbind(successes, failures), or a proportion with the trials as `weights`.
     data : table
-        A pandas or polars frame, an Arrow table or a dict of columns.
+        A pandas or polars frame, an Arrow table or a dict of columns. From a Dask DataFrame or a Parquet
+        path, the formula's columns are read into memory.
     family : {"binomial", "poisson"}
         With the logit link and the log link.
     weights : str, optional
@@ -67,28 +72,75 @@ def glmer(
         raise ShrinkageError(
             f"family must be 'binomial' or 'poisson', not {family!r}. For a normal one use lmer."
         )
-    structure = Structure(
-        model_frame(parse_mixed(formula), data, weights, name == "binomial"), solver, linear=False
-    )
+    parsed = parse_mixed(formula)
+    data = in_memory(data, [*parsed.columns, weights], "glmer")
+    structure = Structure(model_frame(parsed, data, weights, name == "binomial"), solver, linear=False)
     penalty = to_penalty(priors, structure, residual=False)
     counts = outcomes.to_family(name, structure)
     check_identified(structure, penalty, reml=False)
     problem = GeneralisedProblem(structure.design, counts, structure.frame.design.offset, penalty)
-    if cause := outcomes.separation(structure, problem):
+    if cause := separation.before_search(structure, problem):
         raise ShrinkageError(cause)
-    fit = GeneralisedFit(structure, problem)
-    outcomes.check_finite(structure, fit._estimates)
-    return checks.announced(fit)
+    fit = GeneralisedFit(
+        structure, problem, outcomes.success_notes(structure, data) if name == "binomial" else []
+    )
+    if not fit.converged and np.ptp(problem.offset) > WIDEST_OFFSET:
+        raise ShrinkageError(
+            f"The offset spans {np.ptp(problem.offset):,.0f} on the {counts.link_name} scale, too much to "
+            "fit. For an exposure t, write offset(log(t))."
+        )
+    if cause := separation.after_search(structure, problem, fit._estimates):
+        raise ShrinkageError(cause)
+    checks.announced(fit)
+    return fit
 
 
 class GeneralisedFit(MixedFit):
+    """What `glmer` returns: a `MixedFit` that can also test for overdispersion."""
+
     _problem: GeneralisedProblem
     _batch = 1
 
-    def __init__(self, structure: Structure, problem: GeneralisedProblem) -> None:
+    def __init__(self, structure: Structure, problem: GeneralisedProblem, labels: list[str]) -> None:
+        self._label_notes = labels
         found = problem.search()
         self.family, self.reml = problem.family.name, False
         super().__init__(structure, problem, found.point, problem.fitted(found))
+
+    def overdispersion(self) -> Overdispersion:
+        """Test whether the counts vary more about their fitted values than the family allows.
+
+        Returns
+        -------
+        Overdispersion
+            `statistic` is Pearson's, `df` is the rows less `n_parameters`, and their `ratio` is about one
+            for a sound model, or less where groups are small. `p_value` allows for small expected counts.
+        """
+        if cause := self._untestable():
+            raise ShrinkageError(cause)
+        return pearson_test(self._problem.family, self._mean(self._predictor), self.n_obs - self.n_parameters)
+
+    def _untestable(self) -> str | None:
+        family, response = self._problem.family, self._structure.response
+        if isinstance(family, Binomial) and (
+            (family.trials == 1).all() or (response.ndim == 1 and family.extreme().all())
+        ):
+            return (
+                f"The response {self._structure.formula.response!r} is 0 or 1, so its mean fixes its variance "
+                "and it cannot be overdispersed. To test for clustering, add a grouping factor."
+            )
+        if self.n_obs <= self.n_parameters:
+            return "There are no more rows than parameters, so none are left for a test. Use fewer terms."
+        return None
+
+    def _notes(self, group: str | None = None) -> list[str]:
+        notes = self._label_notes + super()._notes(group)
+        if not self._untestable() and (test := self.overdispersion()).clear:
+            notes.append(
+                f"Overdispersion: the counts vary {test.ratio:.1f} times as much as the model allows, so the "
+                "standard errors are too small. Add (1 | row), where the column row numbers the rows."
+            )
+        return notes
 
     @property
     def _title(self) -> str:
@@ -130,18 +182,17 @@ class GeneralisedFit(MixedFit):
         return (observed - mean) * np.sqrt(size / variance) if kind == "pearson" else observed - mean
 
     def _observe(self, predictor: Floats, rng: np.random.Generator) -> Floats:
-        return self._problem.family.draw(predictor, rng)
+        family = self._problem.family
+        return family.draw(predictor, rng) / (family.trials if self._structure.response.ndim == 1 else 1)
 
     def _refit(self, responses: Floats, labels: pd.Index | None) -> Fitted:
         old, structure = self._problem, self._structure
-        counts = outcomes.checked_counts(
-            structure, responses[0], old.family.trials if isinstance(old.family, Binomial) else np.inf
-        )
-        problem = GeneralisedProblem(
-            old.design, old.family.observing(counts), structure.frame.design.offset, old.penalty
-        )
-        if not (cause := outcomes.separation(structure, problem)):
-            return problem.fitted(problem.search())
+        family = outcomes.observing(structure, old.family, responses[0])
+        problem = GeneralisedProblem(old.design, family, structure.frame.design.offset, old.penalty)
+        if not (cause := separation.before_search(structure, problem)):
+            fitted = problem.fitted(problem.search())
+            if not (cause := separation.after_search(structure, problem, fitted)):
+                return fitted
         if labels is not None:
             raise ShrinkageError(f"In response {labels[0]}: {cause}")
         return replace(self._estimates, converged=np.zeros(1, np.bool_))

@@ -35,6 +35,7 @@ def confint(
     if method == "profile":
         limits = _profile(fit, ndtri(tail) ** 2)
     elif method in ("bootstrap", "boot"):
+        fit._structure.require_rows("The bootstrap", "Use method='profile'.")
         values = _bootstrap(fit, whole_number(replicates, "replicates", 2), generator(rng), executor)
         # A correlation is undefined in a replicate where either variance is zero.
         limits = pd.DataFrame(values).quantile([tail, 1 - tail]).to_numpy().T

@@ -21,13 +21,14 @@ from shrinkage.formula import model_frame
 from shrinkage.mixed import checks
 from shrinkage.mixed.fit import MixedFit
 from shrinkage.mixed.priors import Priors, to_penalty
+from shrinkage.mixed.streaming import streamed_structure
 from shrinkage.mixed.structure import Structure, parse_mixed
+from shrinkage.partitions import as_partitions
 
 BATCH_CELLS = 2_000_000  # of the responses and cross-products that refits hold at once
 
 
 @one_thread()
-@progress("Fitting")
 def lmer(
     formula: str,
     data: Any,
@@ -45,7 +46,8 @@ def lmer(
         In lme4's language, as in "y ~ x + (1 + x | g) + (1 | h)".
     data : table
         A pandas or polars frame, an Arrow table or a dict of columns. Rows with a missing value are
-        left out and counted.
+        left out and counted. A Dask DataFrame or a Parquet path is read a part at a time, and the
+        fit then keeps no rows.
     reml : bool
         Restricted maximum likelihood, or else maximum likelihood.
     weights : str, optional
@@ -66,12 +68,21 @@ def lmer(
     """
     if not isinstance(reml, bool | np.bool_):
         raise ShrinkageError(f"reml must be True or False, not {reml!r}.")
-    structure = Structure(model_frame(parse_mixed(formula), data, weights), solver)
-    if structure.response.ndim > 1:
+    parsed, parts = parse_mixed(formula), as_partitions(data)
+    if len(parsed.outcomes) > 1:
         raise ShrinkageError("lmer needs one column of numbers before the ~, and cbind() is for glmer.")
-    model = LinearModel(structure.design, bool(reml), to_penalty(priors, structure))
+    if parts is None:
+        structure = Structure(model_frame(parsed, data, weights), solver)
+    else:
+        structure = streamed_structure(parsed, parts, weights, solver)
+    return fit_structure(structure, bool(reml), priors)
+
+
+@progress("Fitting")
+def fit_structure(structure: Structure, reml: bool = True, priors: Priors = None) -> MixedFit:
+    model = LinearModel(structure.design, reml, to_penalty(priors, structure))
     checks.check_design(structure, model)
-    return checks.announced(LinearFit(structure, model))
+    return checks.announced(LinearFit(structure, model), depth=1)
 
 
 class LinearFit(MixedFit):

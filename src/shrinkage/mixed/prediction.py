@@ -36,6 +36,7 @@ def predict(
         groups = [str(groups)]
     chosen = sorted({structure.find_group(name) for name in groups})
     if new_data is None:
+        structure.require_rows("predict() with no data", "Give it a table, such as one part of the data.")
         whole, index = structure.frame.design, structure.frame.index
         design = Design(
             whole.x, whole.offset, tuple(whole.codes[g] for g in chosen), tuple(whole.z[g] for g in chosen)

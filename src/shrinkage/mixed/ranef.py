@@ -94,9 +94,10 @@ def _details(fit: "MixedFit", group: int, column: int, uncertainty: CombinationU
     solvable = np.linalg.det(own) > 1e-10 * sizes.prod(1)
     raw = np.full(levels, np.nan)
     raw[solvable] = np.linalg.solve(own[solvable], left[solvable])[..., 0] @ design.z_bases[place][:, column]
+    counts = None if structure.compressed is None else structure.compressed.counts
     details = {
         "raw": uncertainty.estimate + raw,
-        "n": np.bincount(codes, minlength=levels),
+        "n": np.bincount(codes, counts, levels).astype(np.int64),
         "prior_mean": 0.0,
     }
     if len(z) == 1:

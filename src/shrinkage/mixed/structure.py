@@ -53,6 +53,12 @@ class Structure:
             frame.design.x, terms, frame.weights if linear else None, solver, compressed
         )
 
+    def require_rows(self, what: str, remedy: str) -> None:
+        if self.compressed is not None:
+            raise ShrinkageError(
+                f"{what} needs the rows, which a fit from Parquet or Dask does not keep. {remedy}"
+            )
+
     def less_offset(self, responses: Floats) -> Floats:
         offset = self.frame.design.offset
         return responses if offset is None else responses - offset
