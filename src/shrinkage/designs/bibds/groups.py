@@ -10,6 +10,7 @@ from shrinkage.designs.bibds.parameters import Design, from_blocks
 from shrinkage.designs.bibds.rings import field, integers, is_prime_power
 
 MOST_COPIES = 5
+MOST_FIXED = 4
 
 
 class Group(NamedTuple):
@@ -39,9 +40,9 @@ class Group(NamedTuple):
 
 
 def groups(t: int) -> Iterator[Group]:
-    """The groups that move all treatments, or all but one."""
+    """The groups that move all treatments, or all but a few."""
     for size in range(t, 2, -1):
-        if t % size > 1 or t // size > MOST_COPIES:
+        if t % size > MOST_FIXED or t // size > MOST_COPIES:
             continue
         ring = integers(size)
         yield from (Group(size, False, units) for units in ring.multipliers())

@@ -24,7 +24,7 @@ class Ring(NamedTuple):
     def multipliers(self) -> list[list[int]]:
         """The cyclic groups of units, smallest first."""
         units = np.flatnonzero((self.times == 1).any(axis=1))
-        groups = {tuple(sorted(self.powers(unit))) for unit in units}
+        groups = {tuple(sorted(self.powers(unit))) for unit in units.tolist()}
         return [list(group) for group in sorted(groups, key=lambda group: (len(group), group))]
 
 

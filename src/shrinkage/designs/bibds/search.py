@@ -34,7 +34,7 @@ class Orbits:
 
 
 class Search:
-    """Finds designs without repeated blocks. All calls of `find` draw on one budget."""
+    """Finds designs without repeated blocks."""
 
     def __init__(self, budget: int = BUDGET) -> None:
         self.left = budget
@@ -133,9 +133,13 @@ class Search:
         return None
 
 
-def _promise(group: Group, p: Parameters) -> tuple[bool, float]:
+def _promise(group: Group, p: Parameters) -> tuple[bool, bool, float]:
     """Try first the groups whose orders leave a few long orbits and little else."""
-    return p.b % group.size > 0 and group.size < p.t - 1, abs(np.log(2 * group.order / p.b))
+    return (
+        p.t % group.size > 1,
+        p.b % group.size > 0 and group.size < p.t - 1,
+        abs(np.log(2 * group.order / p.b)),
+    )
 
 
 def _pair_classes(maps: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -1,0 +1,106 @@
+"""`shrinkage design`: a randomised field book."""
+
+import re
+import secrets
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shrinkage.cli.output import Format, FormatOption, Output, OutputOption
+from shrinkage.errors import ShrinkageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+app = typer.Typer(help="Plan a trial in blocks, and print its randomised field book.", rich_markup_mode=None)
+
+Treatments = Annotated[
+    str, typer.Option(metavar="N|NAMES", help='A count, or names between commas or lines: "Ada,Bea,Cleo".')
+]
+SeedOption = Annotated[
+    int | None,
+    typer.Option(
+        "--seed", "--rng", min=0, metavar="N", help="Repeat a plan. By default, a new one each time."
+    ),
+]
+
+
+@app.command()
+def rcbd(
+    treatments: Treatments,
+    blocks: Annotated[int, typer.Option(metavar="N", help="The number of blocks.")],
+    seed: SeedOption = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Complete blocks: every treatment once in every block.
+
+    \b
+    Example:
+      shrinkage design rcbd --treatments Ada,Bea,Cleo --blocks 4 --output plan.csv
+    """
+    from shrinkage import designs
+
+    out, seed = Output.chosen(format, output, inputs=[]), _or_fresh(seed)
+    book = designs.rcbd(_parsed(treatments), blocks, rng=seed)
+    _show(out, "Randomised complete block design", book, seed)
+
+
+@app.command()
+def bibd(
+    treatments: Treatments,
+    block_size: Annotated[int, typer.Option(metavar="N", help="The number of plots in a block.")],
+    concurrence: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The blocks that each pair shares. By default, the smallest design."),
+    ] = None,
+    seed: SeedOption = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Balanced incomplete blocks: every pair meets equally often.
+
+    \b
+    Example:
+      shrinkage design bibd --treatments 21 --block-size 7 --output plan.csv
+    """
+    from shrinkage import designs
+
+    out, seed = Output.chosen(format, output, inputs=[]), _or_fresh(seed)
+    book = designs.bibd(_parsed(treatments), block_size, concurrence, rng=seed)
+    _show(out, "Balanced incomplete block design", book, seed)
+
+
+def _or_fresh(seed: int | None) -> int:
+    """A fixed default would give every trial the same plan. This one is printed, so it can be repeated."""
+    return secrets.randbelow(10**9) if seed is None else seed
+
+
+def _parsed(treatments: str) -> int | list[str]:
+    if re.fullmatch(r"\s*[+-]?\d{1,18}\s*", treatments):
+        return int(treatments)
+    # A list with a name on each line may have commas within its names.
+    lines = [line for line in treatments.splitlines() if line.strip()]
+    names = [name.strip() for name in (lines if len(lines) > 1 else treatments.split(",")) if name.strip()]
+    if len(names) < 2:
+        raise ShrinkageError(
+            f"--treatments takes a count, or names between commas such as A,B,C, not {treatments!r}."
+        )
+    return names
+
+
+def _show(out: Output, title: str, book: "pd.DataFrame", seed: int) -> None:
+    from shrinkage.cli.messages import note
+    from shrinkage.display.summary import Summary
+
+    facts = [
+        "{treatments:,} treatments in {blocks:,} blocks of {block_size:,}: {plots:,} plots",
+        "Replication {replication:,}, concurrence {concurrence:,}, efficiency factor {efficiency:.4g}",
+        "Randomised with --seed {seed}",
+    ]
+    facts = [fact.format(**book.attrs, plots=len(book), seed=seed) for fact in facts]
+    out.show(
+        Summary(title, facts, {"Field book": book.set_index(["block", "plot"])}, book.attrs["notes"]), book
+    )
+    if out.format is not Format.table:
+        note(". ".join(facts) + ".")

@@ -1,0 +1,54 @@
+import io
+import json
+import re
+
+import pandas as pd
+import pytest
+
+import shrinkage as sh
+
+FANO = ("design", "bibd", "--treatments", "7", "--block-size", "3")
+
+
+def test_the_table_states_the_parameters(run):
+    result = run(*FANO)
+    assert (result.status, result.err) == (0, "")
+    assert "7 treatments in 7 blocks of 3: 21 plots" in result.out
+    assert "Replication 3, concurrence 1, efficiency factor 0.7778" in result.out
+
+
+def test_csv_is_the_field_book(run):
+    result = run(*FANO, "--concurrence", "6", "--seed", "4", "--format", "csv")
+    assert pd.read_csv(io.StringIO(result.out)).equals(sh.designs.bibd(7, 3, 6, rng=4))
+    assert "efficiency factor 0.7778" in result.err
+    assert "7 blocks with the same treatments" in result.err
+
+
+def test_each_run_is_new_and_can_be_repeated(run):
+    first = run(*FANO).out
+    assert run(*FANO).out != first
+    assert run(*FANO, "--seed", re.search(r"--seed (\d+)", first)[1]).out == first
+
+
+@pytest.mark.parametrize(
+    ("typed", "names"), [("007, b,", {"007", "b"}), ("a, late\r\n\r\nb\n", {"a, late", "b"})]
+)
+def test_names(run, typed, names):
+    rows = json.loads(run("design", "rcbd", "--treatments", typed, "--blocks", "2", "--format", "json").out)
+    assert len(rows) == 4
+    assert {row["treatment"] for row in rows} == names
+
+
+def test_a_saved_name_stays_text(run, tmp_path):
+    assert run("design", "rcbd", "--treatments", "=A1,b", "--blocks", "2", "-o", "plan.csv").status == 0
+    assert set(pd.read_csv(tmp_path / "plan.csv")["treatment"]) == {"'=A1", "b"}
+
+
+@pytest.mark.parametrize(
+    ("treatments", "message"),
+    [("15", "nearest feasible"), ("a;b;c", "between commas"), ("-3", "whole number")],
+)
+def test_refusals(run, treatments, message):
+    result = run("design", "bibd", "--treatments", treatments, "--block-size", "5", "--concurrence", "2")
+    assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
+    assert message in result.err
