@@ -1,0 +1,57 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkage as sh
+
+NESTED = ("trial", "oats.csv", "--replicate", "rep")
+
+
+@pytest.fixture
+def plots(run):
+    rng, plot = np.random.default_rng(0), np.arange(36)
+    gen = np.concatenate([rng.permutation(12) for _ in range(3)])
+    y = (rng.normal(20, 2, 12)[gen] + rng.normal(size=9)[plot // 4] + rng.normal(size=36)).round(2)
+    names = [f"V{i:02}" for i in gen]
+    plots = pd.DataFrame({"plot": plot, "rep": plot // 12, "block": plot % 12 // 4, "gen": names, "yield": y})
+    plots.to_csv("oats.csv", index=False)
+    return plots
+
+
+def test_csv_and_json_hold_the_librarys_results(run, plots):
+    expected = sh.trial(plots, replicate="rep")
+    table = pd.read_csv(io.StringIO(run(*NESTED, "--format", "csv").out), index_col="gen")
+    assert_allclose(table.sort_index(), expected.table)
+    record = json.loads(run(*NESTED, "--show", "ranks", "--format", "json").out)
+    assert record["heritability"] == pytest.approx(expected.heritability)
+    assert record["average_sed"] == pytest.approx(expected.average_sed.to_dict())
+    assert_allclose([row["variance"] for row in record["varcomp"]], expected.varcomp()["variance"])
+    assert record["design"]["blocks"] == 9
+    assert record["ranks"][0]["p_best"] == expected.ranks()["p_best"].max()
+
+
+def test_it_asks_about_a_column_that_it_was_not_given(run, plots):
+    asked = run("trial", "oats.csv")
+    assert (asked.status, asked.out) == (1, "")
+    assert "'rep'" in asked.err
+    assert "--no-replicate" in asked.err
+    assert "36 plots in 3 blocks" in run("trial", "oats.csv", "--no-replicate").out
+    assert "contradict" in run(*NESTED, "--no-replicate").err
+
+
+def test_a_file_as_people_save_it(run, plots):
+    expected = run(*NESTED).out
+    text = plots.rename(columns=str.upper).assign(remark="").to_csv(index=False, sep=";", decimal=",")
+    Path("oats.csv").write_text(f"Oats, spring\n\n{text}\n")
+    assert run(*NESTED).out == expected
+    assert "'REP'" in run("trial", "oats.csv").err
+
+
+def test_where(run, plots):
+    assert "24 plots in 6 blocks" in run(*NESTED, "--where", "plot < 24").out
+    assert "No row meets" in run(*NESTED, "--where", "plot < 0").err
