@@ -126,8 +126,8 @@ class GeneralisedFit(MixedFit):
             (family.trials == 1).all() or (response.ndim == 1 and family.extreme().all())
         ):
             return (
-                f"The response {self._structure.formula.response!r} is 0 or 1, so its mean fixes its variance "
-                "and it cannot be overdispersed. To test for clustering, add a grouping factor."
+                f"The response {self._structure.formula.response!r} is 0 or 1, so its mean fixes its "
+                "variance and it cannot be overdispersed. To test for clustering, add a grouping factor."
             )
         if self.n_obs <= self.n_parameters:
             return "There are no more rows than parameters, so none are left for a test. Use fewer terms."
@@ -135,6 +135,7 @@ class GeneralisedFit(MixedFit):
 
     def _notes(self, group: str | None = None) -> list[str]:
         notes = self._label_notes + super()._notes(group)
+        notes += separation.rough_notes(self._structure, self._problem, self._estimates)
         if not self._untestable() and (test := self.overdispersion()).clear:
             notes.append(
                 f"Overdispersion: the counts vary {test.ratio:.1f} times as much as the model allows, so the "
