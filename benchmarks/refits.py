@@ -4,7 +4,7 @@
 
 Every package fits the same simulated responses, in a process of its own, and the best warm pass counts.
 Ours includes the first fit. lme4 goes through the quicker of `lmer` and its own `refit`. The exit status
-is 1 if a peer's mean criterion is lower than ours.
+is 1 if a package fails, or a peer's mean criterion is lower than ours.
 """
 
 import argparse
@@ -100,7 +100,7 @@ def main():
         return work(*args.work[:2], Path(args.work[2]))
     import shrinkage as sh
 
-    times, sizes, beaten = [], [], False
+    times, sizes, failed = [], [], False
     for case in DESIGNS:
         formula, _, load = CASES[case]
         frame = load(np.random.default_rng(1))
@@ -110,15 +110,16 @@ def main():
         for peer, timing in timings.items():
             if not (timing.seconds and ours.seconds):
                 times.append([f"{case}: {peer}", timing.error or "no time", "", ""])
+                failed = True
                 continue
             gap = timing.values["criterion"] - ours.values["criterion"]
             each, ratio = 1e3 * timing.seconds / args.responses, timing.seconds / ours.seconds
             times.append([f"{case}: {peer}", figure(each), f"{ratio:.1f}x", f"{gap:.1e}"])
-            beaten |= gap < -TOLERANCE
+            failed |= gap < -TOLERANCE
         sizes += [[case, *memory(fit, count)] for count in (args.many // 10, args.many)]
     print(markdown_table(["Case", "ms per fit", "Over ours", "Mean criterion less ours"], times), end="\n\n")
     print(markdown_table(["Case", "Responses", "Their MB", "Peak added, MB", "Result, MB"], sizes))
-    return int(beaten)
+    return int(failed)
 
 
 if __name__ == "__main__":
