@@ -142,11 +142,7 @@ def test_named_responses_keep_their_names_and_survive_pickling():
         (lambda d: {"ok": d.y, "flat": 0 * d.y + 3}, "'flat' is constant"),
         (lambda d: {"ok": d.y, "line": 2 * d.x}, "'line' exactly"),
         (lambda d: {"ok": d.y, "steps": d.g**2}, "'steps' exactly"),
-        pytest.param(
-            lambda d: {"ok": d.y, "sum": d.g**2 + np.sin(d.h)},
-            "'sum' exactly",
-            marks=pytest.mark.xfail(strict=True, reason="refit misses an exact fit by two factors together"),
-        ),
+        (lambda d: {"ok": d.y, "sum": d.g**2 + np.sin(d.h)}, "'sum' exactly"),
         (lambda d: {"huge": d.y * 1e120}, "'huge' is too large"),
     ],
 )

@@ -57,14 +57,12 @@ def check_responses(
         raise _exact_fit(repr(structure.name_variance(0)), name(wrong))
 
 
-def check_optimum(structure: Structure, problem: LinearProblem, fitted: Fitted) -> None:
+def check_optima(problem: LinearProblem, fitted: Fitted, name: Callable[[Mask], str]) -> None:
     """An exact fit by several factors together shows only as a residual variance that runs to zero."""
-    residual = fitted.residual_variance[0] / problem.design.mean_weight
-    vanishing = (
-        residual * problem.design.observations < 1e-9 * problem.spread[0] ** 2 and not fitted.converged[0]
-    )
-    if vanishing or not np.isfinite(fitted.criterion[0]):
-        raise _exact_fit("the grouping factors", repr(structure.formula.response))
+    left = fitted.residual_variance / problem.design.mean_weight * problem.design.observations
+    wrong = ((left < 1e-9 * problem.spread**2) & ~fitted.converged) | ~np.isfinite(fitted.criterion)
+    if wrong.any():
+        raise _exact_fit("the grouping factors", name(wrong))
 
 
 def _exact_fit(what: str, response: str) -> ShrinkageError:

@@ -1,5 +1,6 @@
 """Linear mixed models."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.display.progress import progress
-from shrinkage.engine.arrays import Floats
+from shrinkage.engine.arrays import Floats, Mask
 from shrinkage.engine.fitted import Fitted
 from shrinkage.engine.linear import LinearModel, LinearProblem
 from shrinkage.engine.posterior import Posterior
 from shrinkage.engine.profile import Parameter, coefficient_limits, parameter_limits
+from shrinkage.engine.quadratic import Optimum
 from shrinkage.engine.remainder import Method
 from shrinkage.engine.satterthwaite import Satterthwaite
 from shrinkage.engine.threads import one_thread
@@ -85,18 +87,24 @@ def fit_structure(structure: Structure, reml: bool = True, priors: Priors = None
     return checks.announced(LinearFit(structure, model), depth=1)
 
 
+def _checked_fit(
+    structure: Structure, model: LinearModel, responses: Floats, name: Callable[[Mask], str]
+) -> tuple[LinearProblem, Optimum, Fitted]:
+    problem = LinearProblem(model, structure.less_offset(responses))
+    checks.check_responses(structure, problem, responses, name)
+    found = problem.search()
+    fitted = problem.fitted(found)
+    checks.check_optima(problem, fitted, name)
+    return problem, found, fitted
+
+
 class LinearFit(MixedFit):
     _problem: LinearProblem
     _KEPT_APART = (*MixedFit._KEPT_APART, "_model")
 
     def __init__(self, structure: Structure, model: LinearModel) -> None:
-        problem = LinearProblem(model, structure.less_offset(structure.response)[None])
-        checks.check_responses(
-            structure, problem, structure.response[None], lambda _: repr(structure.formula.response)
-        )
-        found = problem.search()
-        fitted = problem.fitted(found)
-        checks.check_optimum(structure, problem, fitted)
+        name = repr(structure.formula.response)
+        problem, found, fitted = _checked_fit(structure, model, structure.response[None], lambda _: name)
         self.family, self.reml = "gaussian", model.reml
         super().__init__(structure, problem, found.point, fitted)
 
@@ -153,11 +161,9 @@ class LinearFit(MixedFit):
         return min(max(1, BATCH_CELLS // cells), 4096)
 
     def _refit(self, responses: Floats, labels: pd.Index | None) -> Fitted:
-        problem = LinearProblem(self._model, self._structure.less_offset(responses))
         if labels is not None:
-            checks.check_responses(
-                self._structure, problem, responses, lambda wrong: listing(labels[wrong], 3)
-            )
+            return _checked_fit(self._structure, self._model, responses, lambda at: listing(labels[at], 3))[2]
+        problem = LinearProblem(self._model, self._structure.less_offset(responses))
         return problem.fitted(problem.search())
 
     def _profile(self, variances: list[Parameter], rise: float) -> tuple[Floats, Floats]:
