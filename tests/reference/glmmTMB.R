@@ -1,0 +1,72 @@
+# Fits the models that generalised_models.py exported to a folder, and writes fits.json there.
+suppressMessages({
+  library(glmmTMB)
+  library(blme)
+})
+folder <- commandArgs(trailingOnly = TRUE)[1]
+MOST_LEVELS <- 20
+
+spread <- function(n, most) unique(round(seq(1, n, length.out = min(n, most))))
+
+# nlminb stops where the gradient is still about 1e-3, so Newton's method finishes its work.
+polished <- function(par, fn, gr, ...) {
+  found <- nlminb(par, fn, gr, control = list(iter.max = 1000, eval.max = 1000))
+  for (step in 1:3) {
+    trial <- found$par - drop(MASS::ginv(optimHess(found$par, fn, gr), 1e-14) %*% drop(gr(found$par)))
+    if (isTRUE(fn(trial) <= found$objective + 1e-10)) found[c("par", "objective")] <- list(trial, fn(trial))
+  }
+  message(sprintf("largest gradient %.1e", max(abs(gr(found$par)))))
+  found
+}
+
+fit_plain <- function(model, frame) {
+  arguments <- list(as.formula(model$formula), frame, model$family, control = glmmTMBControl(optimizer = polished))
+  if (!is.null(model$weights)) arguments$weights <- frame[[model$weights]]
+  suppressWarnings(do.call(glmmTMB, arguments))
+}
+
+# At its default tolPwrss, lme4 takes the determinant before the mode has settled.
+fit_with_priors <- function(model, frame) {
+  control <- glmerControl("bobyqa", tolPwrss = 1e-13, optCtrl = list(rhoend = 1e-9, maxfun = 1e5))
+  arguments <- list(as.formula(model$formula), frame, model$family, control = control)
+  if (is.list(model$priors)) {
+    priors <- sapply(model$priors, function(p) sprintf("invgamma(%g, %g, posterior.scale = 'var')", p[1], p[2]))
+    arguments$cov.prior <- str2lang(sprintf("list(%s)", paste(names(priors), "~", priors, collapse = ", ")))
+  }
+  message("blme")
+  do.call(bglmer, arguments)
+}
+
+describe <- function(fit, model) {
+  plain <- is.null(model$priors)
+  part <- function(value) if (plain) value$cond else value
+  effects <- part(ranef(fit, condVar = FALSE))
+  blocks <- part(VarCorr(fit))
+  groups <- lapply(names(effects), function(group) {
+    kept <- effects[[group]][spread(nrow(effects[[group]]), MOST_LEVELS), , drop = FALSE]
+    list(
+      terms = I(names(kept)), covariance = unname(blocks[[group]][, , drop = FALSE]),
+      labels = rownames(kept), blup = unname(as.list(kept))
+    )
+  })
+  package <- if (plain) "glmmTMB" else "blme"
+  estimate <- part(fixef(fit))
+  picked <- spread(nobs(fit), 8)
+  result <- list(
+    source = paste(package, packageDescription(package)$Version), formula = model$formula,
+    fixef = list(
+      names = I(as.character(names(estimate))), estimate = I(unname(estimate)),
+      se = I(if (length(estimate)) unname(sqrt(diag(as.matrix(part(vcov(fit)))))) else numeric())
+    ),
+    groups = setNames(groups, names(effects)), rows = picked - 1, fitted = unname(fitted(fit)[picked])
+  )
+  if (plain) c(result, criterion = 2 * fit$fit$objective, n_parameters = length(fit$fit$par)) else result
+}
+
+models <- jsonlite::fromJSON(file.path(folder, "models.json"))
+fits <- Map(function(name, model) {
+  message(name, ": ", appendLF = FALSE)
+  frame <- read.csv(file.path(folder, paste0(name, ".csv")), na.strings = "", stringsAsFactors = TRUE)
+  describe(if (is.null(model$priors)) fit_plain(model, frame) else fit_with_priors(model, frame), model)
+}, names(models), models)
+jsonlite::write_json(fits, file.path(folder, "fits.json"), auto_unbox = TRUE, digits = I(10))
