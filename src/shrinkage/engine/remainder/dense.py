@@ -20,7 +20,7 @@ class DenseSolver:
         self.layout, self.codes = layout, codes
         cells = (layout.eliminated + layout.remaining) * layout.remaining
         self.cost = cells * (5 + 0.06 * layout.remaining)
-        self.batch = max(1, 200_000 // cells)
+        self.batch = max(1, 80_000 // cells)  # so that a batch stays in cache
 
     @cached_property
     def cells(self) -> dict[tuple[int, int], Integers]:
