@@ -7,6 +7,7 @@ import shrinkage
 
 LAYERS = [
     "cli",
+    "reports",
     "league",
     "designs",
     "empirical_bayes",
@@ -14,6 +15,7 @@ LAYERS = [
     "estimates",
     "formula",
     "engine",
+    "partitions",
     "display",
     "files",
 ]

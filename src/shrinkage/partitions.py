@@ -1,11 +1,13 @@
 """Tables that are read a part at a time: Parquet files and Dask DataFrames."""
 
+import math
 import os
 import pickle
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -44,8 +46,12 @@ class Partitions(ABC):
     def empty(self, columns: Sequence[Any]) -> pd.DataFrame:
         """The columns with their types, and no rows."""
 
-    @abstractmethod
-    def _bytes(self, columns: list[Any]) -> float: ...
+    def head(self, columns: Sequence[Any]) -> pd.DataFrame:
+        """Some rows that show how the columns are typed, if those come cheaply."""
+        return self.empty(columns)
+
+    def _bytes(self, columns: list[Any]) -> float:
+        return self.reduce(columns, _memory_usage, math.fsum)
 
     @abstractmethod
     def _whole(self, columns: list[Any]) -> pd.DataFrame: ...
@@ -71,6 +77,43 @@ class Partitions(ABC):
             if name not in self.names:
                 raise unknown("column", name, self.names)
         return list(dict.fromkeys(columns))
+
+
+class Chosen(Partitions):
+    """The rows of other partitions that `choose`, reading the `tested` columns, returns."""
+
+    def __init__(
+        self, parts: Partitions, tested: Sequence[Any], choose: Callable[[pd.DataFrame], pd.DataFrame]
+    ) -> None:
+        self.names, self._parts, self._tested, self._choose = parts.names, parts, tested, choose
+
+    def reduce(
+        self,
+        columns: Sequence[Any],
+        work: Callable[[pd.DataFrame], Result],
+        merge: Merge[Result],
+        size: Callable[[Result], int] = lambda _: 1,
+    ) -> Result:
+        on_chosen = partial(_on_chosen, self._choose, self.known(columns), work)
+        return self._parts.reduce([*columns, *self._tested], on_chosen, merge, size)
+
+    def empty(self, columns: Sequence[Any]) -> pd.DataFrame:
+        return self._parts.empty(columns)
+
+    def head(self, columns: Sequence[Any]) -> pd.DataFrame:
+        return self._parts.head(columns)
+
+    def _whole(self, columns: list[Any]) -> pd.DataFrame:
+        frame = self.reduce(columns, pd.DataFrame, stacked, len)
+        return frame if frame.index.is_unique else frame.reset_index(drop=True)
+
+
+def _on_chosen(choose: Any, columns: list[Any], work: Any, part: pd.DataFrame) -> Any:
+    return work(choose(part)[columns])
+
+
+def _memory_usage(part: pd.DataFrame) -> float:
+    return float(part.memory_usage(deep=True).sum())
 
 
 def as_partitions(data: Any) -> Partitions | None:
@@ -126,7 +169,8 @@ class ParquetFiles(Partitions):
         self.path = os.path.expanduser(path)
         with _reading(self.path):
             dataset = ds.dataset(os.path.abspath(self.path), format="parquet", partitioning="hive")
-        self._files, self._types, self.rows = [], {}, 0
+        self._files, self.rows = [], 0
+        self._types: dict[str, Any] = {}
         for file in dataset.get_fragments():
             with _reading(file.path):
                 self._types |= {field.name: field.type for field in file.physical_schema}
@@ -153,6 +197,10 @@ class ParquetFiles(Partitions):
 
         return self._frame({name: pa.array([], self._types[name]) for name in self.known(columns)}, 0)
 
+    def head(self, columns: Sequence[Any]) -> pd.DataFrame:
+        first = self._first(self.known(columns))
+        return self._frame(first, 0) if first else self.empty(columns)
+
     def _results(self, columns: list[str], work: Callable[[pd.DataFrame], Result]) -> Iterator[Result]:
         if not self.rows:
             yield work(self.empty(columns))
@@ -168,19 +216,25 @@ class ParquetFiles(Partitions):
         import pyarrow as pa
         from pyarrow.parquet import ParquetFile
 
+        stored = {name: self._stored_name(name) for name in columns}
         for path, keys in self._files:
             # A dataset's own scanner reads ahead of a slow consumer, and holds whole row groups.
             with _reading(path), ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-                stored, start = [name for name in columns if name in file.schema_arrow.names], 0
-                for batch in file.iter_batches(BATCH_ROWS, columns=stored):
+                held, start = [name for name in file.schema_arrow.names if name in stored.values()], 0
+                for batch in file.iter_batches(BATCH_ROWS, columns=held):
                     arrays = {
-                        name: batch[name]
-                        if name in stored
-                        else pa.repeat(pa.scalar(keys.get(name)), len(batch))
-                        for name in columns
+                        name: batch[own] if own in held else pa.repeat(pa.scalar(keys.get(own)), len(batch))
+                        for name, own in stored.items()
                     }
                     yield path, start, arrays
                     start += len(batch)
+
+    def _stored_name(self, name: str) -> str:
+        return name
+
+    def _first(self, columns: list[str]) -> dict[str, Any]:
+        """The arrays of the first batch, if there is one."""
+        return next((arrays for _, _, arrays in self._batches(columns)), {})
 
     def _frame(self, arrays: dict[str, Any], start: int) -> pd.DataFrame:
         import pyarrow as pa
@@ -196,8 +250,7 @@ class ParquetFiles(Partitions):
         return frame
 
     def _bytes(self, columns: list[Any]) -> float:
-        first = next(self._batches(columns), None)
-        arrays = [] if first is None else first[2].values()
+        arrays = self._first(columns).values()
         return self.rows * sum(max(8, array.nbytes / max(len(array), 1)) for array in arrays)
 
     def _whole(self, columns: list[Any]) -> pd.DataFrame:
@@ -233,9 +286,6 @@ class DaskFrame(Partitions):
 
     def empty(self, columns: Sequence[Any]) -> pd.DataFrame:
         return pd.DataFrame({name: pd.Series(dtype=self._frame.dtypes[name]) for name in self.known(columns)})
-
-    def _bytes(self, columns: list[Any]) -> float:
-        return float(self._frame[columns].memory_usage(deep=True).sum().compute())
 
     def _whole(self, columns: list[Any]) -> pd.DataFrame:
         return self._frame[columns].compute()

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated
+from functools import partial, reduce
+from operator import add
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,11 +14,14 @@ from shrinkage.errors import ShrinkageError, counted
 if TYPE_CHECKING:
     import pandas as pd
 
+    from shrinkage.partitions import Partitions
+
 File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, Excel or Parquet; - for standard input; example for three Premier League seasons.",
+        help="CSV, TSV, Excel, or Parquet (a folder too); - for standard input; "
+        "example for three Premier League seasons.",
     ),
 ]
 Where = Annotated[
@@ -40,17 +45,63 @@ def load(
     wanted: Collection[str] = (),
 ) -> "pd.DataFrame":
     """Read the named columns of the rows that meet `where`."""
-    from shrinkage.files import read_table
-    from shrinkage.formula import condition, condition_columns
+    from shrinkage.partitions import Partitions
 
-    tested = () if where is None else condition_columns(where)
-    data = read_table(locate(file), labels=labels, numbers=numbers, wanted=[*wanted, *tested])
+    data = stream(file, where, labels=labels, numbers=numbers, wanted=wanted)
+    return data.collect(data.names, "This result") if isinstance(data, Partitions) else data
+
+
+def stream(
+    file: str,
+    where: str | None,
+    *,
+    labels: Collection[str] = (),
+    numbers: Collection[str] = (),
+    wanted: Collection[str] = (),
+) -> "pd.DataFrame | Partitions":
+    """As `load`, but a folder or a large Parquet file stays on disk."""
+    from shrinkage.cli.batches import Batches, comes_in_batches
+    from shrinkage.files import read_table
+    from shrinkage.formula import condition_columns
+    from shrinkage.partitions import Chosen
+
+    path, tested = locate(file), () if where is None else condition_columns(where)
+    if not comes_in_batches(path):
+        data = read_table(path, labels=labels, numbers=numbers, wanted=[*wanted, *tested])
+        return data if where is None else meeting(where, data)
+    parts = Batches(path, labels, numbers, [*wanted, *tested])
     if where is None:
-        return data
-    meets = condition(where, data)
-    kept = data[meets.to_numpy(dtype=bool, na_value=False)]
-    if kept.empty:
+        return parts
+    _report(where, parts.reduce(tested, partial(_tally, where), partial(reduce, add)))
+    return Chosen(parts, tested, partial(_meeting, where))
+
+
+def meeting(where: str, data: "pd.DataFrame") -> "pd.DataFrame":
+    """The rows that meet the condition. There must be some."""
+    _report(where, _tally(where, data))
+    return _meeting(where, data)
+
+
+def _answers(where: str, data: "pd.DataFrame") -> Any:
+    """For each row 0 if it fails the condition, 1 if it meets it, and 2 if a value is missing."""
+    from shrinkage.formula import condition
+
+    return condition(where, data).to_numpy("int8", na_value=2)
+
+
+def _meeting(where: str, data: "pd.DataFrame") -> "pd.DataFrame":
+    return data[_answers(where, data) == 1]
+
+
+def _tally(where: str, data: "pd.DataFrame") -> Any:
+    import numpy as np
+
+    return np.bincount(_answers(where, data), minlength=3)
+
+
+def _report(where: str, tally: Any) -> None:
+    _, met, undecided = tally
+    if not met:
         raise ShrinkageError(f"No row meets --where {where!r}. Check its values against the file.")
-    if undecided := int(meets.isna().sum()):
+    if undecided:
         note(f"Left out {counted(undecided, 'row')} with a missing value in --where.")
-    return kept

@@ -15,8 +15,8 @@ from shrinkage.cli.estimates import (
     UnitOption,
     View,
 )
-from shrinkage.cli.inputs import File, Where, load
-from shrinkage.cli.output import FormatOption, Level, Output, OutputOption
+from shrinkage.cli.inputs import File, Where, stream
+from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption
 from shrinkage.errors import ShrinkageError
 
 
@@ -49,6 +49,7 @@ def means(
     level: Level = 0.95,
     format: FormatOption = None,
     output: OutputOption = None,
+    report: ReportOption = None,
 ) -> None:
     """Shrink each unit's mean towards the population's.
 
@@ -59,7 +60,10 @@ def means(
     import shrinkage
     from shrinkage.empirical_bayes.units import right_side
 
-    view, out = View(show, best, above, compare, level), Output.chosen(format, output, inputs=[file])
+    view, out = (
+        View(show, best, above, compare, level),
+        Output.chosen(format, output, inputs=[file], report=report),
+    )
     target, labels = _target(toward), list(unit or [])
     numbers, wanted = [name for name in (value, se, trials) if name is not None], []
     if covariates is not None:
@@ -69,7 +73,7 @@ def means(
             [*numbers, *terms.number_columns],
             [*terms.columns],
         )
-    data = load(file, where, labels=labels, numbers=numbers, wanted=[*labels, *numbers, *wanted])
+    data = stream(file, where, labels=labels, numbers=numbers, wanted=[*labels, *numbers, *wanted])
     result = shrinkage.means(
         data,
         value,

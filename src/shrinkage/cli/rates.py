@@ -15,8 +15,8 @@ from shrinkage.cli.estimates import (
     UnitOption,
     View,
 )
-from shrinkage.cli.inputs import File, Where, load
-from shrinkage.cli.output import FormatOption, Level, Output, OutputOption
+from shrinkage.cli.inputs import File, Where, stream
+from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption
 from shrinkage.errors import ShrinkageError
 
 
@@ -47,6 +47,7 @@ def rates(
     level: Level = 0.95,
     format: FormatOption = None,
     output: OutputOption = None,
+    report: ReportOption = None,
 ) -> None:
     """Shrink proportions, or counts over an exposure.
 
@@ -57,7 +58,10 @@ def rates(
     import shrinkage as sh
     from shrinkage.empirical_bayes.units import right_side
 
-    view, out = View(show, best, above, compare, level), Output.chosen(format, output, inputs=[file])
+    view, out = (
+        View(show, best, above, compare, level),
+        Output.chosen(format, output, inputs=[file], report=report),
+    )
     chosen = None if prior is None else _parse_prior(prior, exposure is not None)
     labels, numbers = list(unit or []), [name for name in (trials, exposure) if name is not None]
     wanted = [successes]
@@ -67,7 +71,7 @@ def rates(
         terms = right_side(covariates, "--covariates")
         labels, numbers = [*labels, *terms.label_columns], [*numbers, *terms.number_columns]
         wanted += terms.columns
-    data = load(file, where, labels=labels, numbers=numbers, wanted=wanted)
+    data = stream(file, where, labels=labels, numbers=numbers, wanted=wanted)
     options: dict[str, Any] = {"exposure": exposure, "min_trials": min_trials, "level": level}
     view.write(out, sh.rates(data, successes, trials, unit or None, covariates, trend, chosen, **options))
 

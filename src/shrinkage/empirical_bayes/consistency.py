@@ -12,10 +12,11 @@ from scipy.special import ndtri, stdtrit
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.dispersion.games import Records, rate_records, value_records
 from shrinkage.empirical_bayes.dispersion.proportions import RhoPrior
-from shrinkage.empirical_bayes.tallies import CountColumns, _totals
-from shrinkage.empirical_bayes.units import Matcher, Unit, Units
+from shrinkage.empirical_bayes.tallies import CountColumns, checked_counts
+from shrinkage.empirical_bayes.units import Matcher, Unit, Units, unit_columns
 from shrinkage.errors import ShrinkageError
 from shrinkage.estimates import Estimates
+from shrinkage.partitions import in_memory
 from shrinkage.uncertainty import Floats, tail_area
 
 FURTHER_TABLES = {
@@ -75,15 +76,15 @@ def consistency(
     """
     _check_options(unit, value, successes, trials, margin)
     tail_area(level)
+    data = in_memory(data, [*unit_columns(unit), value, successes, trials], "consistency")
     if value is not None:
         units = Units(data, unit, [value])
         records, title = value_records(units, value), f"Consistency of {value}: standard deviations"
     else:
         units = Units(data, unit, [successes, trials])
-        _totals(units, CountColumns(successes, trials))  # refuses impossible counts by row
-        records = rate_records(units, np.rint(units.values[successes]), np.rint(units.values[trials]))
+        records = rate_records(units, *checked_counts(units, CountColumns(successes, trials)))
         title = f"Consistency of {successes} per {trials}: rho"
-    return ConsistencyEstimates(records, units.matcher, title, margin, level, units.notes)
+    return ConsistencyEstimates(records, units.matcher, title, margin, level)
 
 
 class ConsistencyEstimates(Estimates):
@@ -96,14 +97,12 @@ class ConsistencyEstimates(Estimates):
         title: str,
         margin: float | None,
         level: float,
-        notes: list[str],
     ) -> None:
         model, prior, facts = records.model, records.model.prior, ["Lower is steadier."]
         if isinstance(prior, RhoPrior):
             facts[0] += " Binomial noise alone gives 0, and all or nothing gives 1."
         if margin is not None:
             facts.append(f"games_needed is the total that gives the mean to within {margin:g}.")
-        self._further = dict(FURTHER_TABLES)
         super().__init__(
             matcher.labels,
             model,
@@ -116,7 +115,7 @@ class ConsistencyEstimates(Estimates):
             level=level,
             best="low",
             facts=facts,
-            notes=[*notes, *records.notes],
+            notes=records.notes,
         )
 
     def summary(self) -> Summary:
@@ -124,7 +123,7 @@ class ConsistencyEstimates(Estimates):
         summary = super().summary()
         table = summary.tables[""]
         further = [name for names in FURTHER_TABLES.values() for name in names]
-        tables = {caption: table.filter(names) for caption, names in self._further.items()}
+        tables = {caption: table.filter(names) for caption, names in FURTHER_TABLES.items()}
         return replace(summary, tables={"": table.drop(columns=further, errors="ignore"), **tables})
 
 

@@ -10,17 +10,15 @@ import pandas as pd
 
 from shrinkage.distributions import Normal
 from shrinkage.empirical_bayes import arcsine
+from shrinkage.empirical_bayes.moments import Moments
 from shrinkage.empirical_bayes.normal import NormalModel, NormalUncertainty, require_units
+from shrinkage.empirical_bayes.notes import NO_SPREAD
+from shrinkage.empirical_bayes.streaming import UnitRows
 from shrinkage.empirical_bayes.units import Unit, Units
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError, counted
 from shrinkage.estimates import Estimates
 from shrinkage.uncertainty import Floats, Uncertainty
-
-NO_SPREAD = (
-    "The units differ no more than chance would make them, so each estimate is the prior's mean. "
-    "The intervals allow for differences too small to see."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +71,7 @@ def means(
     Parameters
     ----------
     data : table
-        Raw rows, or a row per unit with `se`.
+        Raw rows, or a row per unit with `se`. A Dask DataFrame or a Parquet path is read a part at a time.
     value : str
         The column to average.
     unit : str or list of str, optional
@@ -102,18 +100,21 @@ def means(
     _check_options(prior, covariates, target)
     if unit is None and se is None and not angular:
         raise ShrinkageError("Give unit, the column that groups the rows, or se, their standard errors.")
-    units = Units(data, unit, [name for name in (value, se, trials) if name is not None], covariates)
-    values, notes, facts = units.values[value], list(units.notes), []
+    rows = UnitRows(data, unit, [name for name in (value, se, trials) if name is not None], covariates)
+    units, notes, facts = rows.units, list(rows.units.notes), []
     require_units(len(units), len(units.x) if target is None else 0)
     if angular:
-        seen = _proportions(units, values, units.values[trials])
+        seen = _proportions(rows.reduce(partial(_by_trials, value, trials), Moments.merged))
         target = None if target is None else arcsine.to_angle(target)
     elif se is not None:
-        seen = _by_precision(units, values, units.values[se], se)
-        if repeated := int((units.counts > 1).sum()):
+        scale = units.values[se][units.values[se] > 0].min(initial=np.inf)  # keeps the weights in range
+        moments = rows.reduce(partial(_by_precision, value, se, scale), Moments.merged)
+        seen = Observed(moments.mean, scale / np.sqrt(moments.weight))
+        if repeated := int((moments.counts > 1).sum()):
             notes.append(f"Combined the rows of {counted(repeated, 'unit')} as independent measurements.")
     else:
-        seen = _averages(units, values, value)
+        moments = rows.reduce(partial(_unweighted, value), Moments.merged)
+        seen = _averages(moments, value)
 
     scaled = arcsine.to_angle(seen.raw) if angular else seen.raw
     if prior == "npmle":
@@ -121,8 +122,8 @@ def means(
     elif angular or se is not None:
         fit = _known_errors(units, scaled, seen.se, target, covariates)
     else:
-        fit, sigma = _mixed_model(units, values, target, covariates)
-        facts.append(f"{counted(len(values), 'row')}, with standard deviation {sigma:.4g} within a unit")
+        fit, sigma = _mixed_model(units, moments, target, covariates)
+        facts.append(f"{counted(seen.n.sum(), 'row')}, with standard deviation {sigma:.4g} within a unit")
     if prior == "normal" and fit.prior.sd == 0:
         notes.append(NO_SPREAD)
     return as_estimates(
@@ -183,36 +184,40 @@ def _check_options(prior: Any, covariates: str | None, target: float | None) -> 
         raise ShrinkageError("prior='npmle' learns the whole population. Leave out covariates and toward.")
 
 
-def _proportions(units: Units, values: Floats, trials: Floats) -> Observed:
-    arcsine.check_proportions(units, values, trials)
-    n = units.sums(trials)
+def _by_trials(value: str, trials: str | None, units: Units) -> Moments:
+    arcsine.check_proportions(units, units.values[value], units.values[trials])
+    return Moments.of(units, units.values[value], units.values[trials])
+
+
+def _by_precision(value: str, se: str, scale: float, units: Units) -> Moments:
+    check_errors(units, units.values[se], se)
+    return Moments.of(units, units.values[value], (scale / units.values[se]) ** 2)
+
+
+def _unweighted(value: str, units: Units) -> Moments:
+    return Moments.of(units, units.values[value])
+
+
+def _proportions(moments: Moments) -> Observed:
+    n = moments.weight
     whole = (n == n.round()).all() and n.max() < 2**53
-    return Observed(
-        np.minimum(units.sums(values * trials) / n, 1), n**-0.5, n.astype(np.int64) if whole else n
-    )
+    return Observed(np.minimum(moments.mean, 1), n**-0.5, n.astype(np.int64) if whole else n)
 
 
-def _by_precision(units: Units, values: Floats, se: Floats, name: str) -> Observed:
-    check_errors(units, se, name)
-    weights = (se.min() / se) ** 2
-    total = units.sums(weights)
-    return Observed(units.sums(weights / total[units.codes] * values), se.min() / np.sqrt(total))
-
-
-def _averages(units: Units, values: Floats, name: str) -> Observed:
-    if len(values) == len(units):
+def _averages(moments: Moments, name: str) -> Observed:
+    counts, _, raw, within = moments
+    if (spare := counts.sum() - len(counts)) == 0:
         raise ShrinkageError(
             "Every unit has one row, so noise cannot be told from real differences. Give se, a column of "
             "standard errors, or several rows for each unit."
         )
-    raw = units.sums(values) / units.counts
-    sigma = np.sqrt(np.sum((values - raw[units.codes]) ** 2) / (len(values) - len(units)))
+    sigma = np.sqrt(within / spare)
     if sigma <= 1e-13 * np.abs(raw).max():
         raise ShrinkageError(
             f"{name!r} never varies within a unit, so its noise cannot be estimated. Remove repeated rows, "
             "and give se."
         )
-    return Observed(raw, sigma / np.sqrt(units.counts), units.counts)
+    return Observed(raw, sigma / np.sqrt(counts), counts)
 
 
 def _normal_prior(
@@ -234,24 +239,25 @@ def _known_errors(
 
 
 def _mixed_model(
-    units: Units, values: Floats, target: float | None, covariates: str | None
+    units: Units, moments: Moments, target: float | None, covariates: str | None
 ) -> tuple[Shrunk, float]:
     """Also the residual standard deviation."""
-    from shrinkage.mixed import lmer
+    from shrinkage.mixed.linear import fit_structure
     from shrinkage.mixed.ranef import CombinationUncertainty
+    from shrinkage.mixed.streaming import averaged_structure
 
     x = units.x if target is None else units.x[:0]
-    fixed = {f"x{k}": column[units.codes] for k, column in enumerate(x)}
-    groups = pd.Categorical.from_codes(units.codes, pd.RangeIndex(len(units)))
-    rows = {"value": values - (target or 0.0), "unit": groups, **fixed}
-    fit = lmer(f"value ~ {' + '.join(['0', *fixed])} + (1 | unit)", rows)
+    fixed = {f"x{k}": column for k, column in enumerate(x)}
+    averages = {"value": moments.mean - (target or 0.0), "unit": np.arange(len(units)), **fixed}
+    formula = f"value ~ {' + '.join(['0', *fixed])} + (1 | unit)"
+    fit = fit_structure(averaged_structure(formula, averages, moments.weight, moments.within))
     wanted = replace(fit._structure.level_effects(0, 0), x=x)
     uncertainty = CombinationUncertainty(fit, wanted)
     uncertainty.estimate += target or 0.0
     sd = float(np.sqrt(fit.covariance().iloc[0, 0]))
     coefficients = fit.coefficients.reindex(list(fixed), fill_value=0.0).to_numpy()
     prior, mean_at = _normal_prior(units, coefficients, sd, target, covariates)
-    return Shrunk(uncertainty, prior, mean_at, 1 / (1 + units.counts * (sd / fit.sigma) ** 2)), fit.sigma
+    return Shrunk(uncertainty, prior, mean_at, 1 / (1 + moments.counts * (sd / fit.sigma) ** 2)), fit.sigma
 
 
 def _mixture(values: Floats, se: Floats) -> Shrunk:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from shrinkage.display.summary import Summary
 from shrinkage.distributions import Beta, Gamma
+from shrinkage.empirical_bayes.notes import given_prior
 from shrinkage.empirical_bayes.rate_priors import Fitted, Nonparametric, RatePrior, RateRegression, Supplied
 from shrinkage.empirical_bayes.tallies import CountColumns, Tallies, sizes_by_row, tally, tally_like
 from shrinkage.empirical_bayes.units import Unit
@@ -43,7 +44,8 @@ def rates(
     Parameters
     ----------
     data : table
-        A pandas or polars frame, an Arrow table or a dict of columns.
+        A pandas or polars frame, an Arrow table or a dict of columns. A Dask DataFrame or a Parquet path
+        is read a part at a time.
     successes : column
         Counts of successes or events. With neither `trials` nor `exposure`, a 0 or 1 for each trial.
     trials : column, optional
@@ -116,8 +118,7 @@ class RateEstimates(Estimates):
         self._tallies, self._model, self._min_trials = tallies, model, min_trials
         columns, uncertainty = tallies.columns, model.posterior(tallies)
         notes = [*tallies.notes, *(model.notes if fit else [])]
-        if empty := int((tallies.n == 0).sum()):
-            notes.append(f"Gave the prior to {counted(empty, 'unit')} with no {columns.noun}.")
+        notes += given_prior((tallies.n == 0).sum(), f"no {columns.noun}")
         super().__init__(
             tallies.matcher.labels,
             uncertainty,

@@ -14,12 +14,13 @@ from shrinkage.display.summary import Summary
 from shrinkage.distributions import Normal
 from shrinkage.empirical_bayes.differences import Cells, Differences, adjustment
 from shrinkage.empirical_bayes.normal import NormalModel, NormalUncertainty
-from shrinkage.empirical_bayes.units import Unit, Units, right_side
+from shrinkage.empirical_bayes.units import Unit, Units, right_side, unit_columns
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError, counted, listing
 from shrinkage.estimates import Estimates
-from shrinkage.formula import condition
+from shrinkage.formula import condition, condition_columns
 from shrinkage.formula.labels import factorize, spell
+from shrinkage.partitions import as_partitions
 from shrinkage.uncertainty import Floats, Positions, tail_area
 
 TRUTHS = {"true", "t", "yes", "y", "1"}
@@ -95,6 +96,10 @@ def splits(
     formula = None if adjust is None else right_side(adjust, "adjust")
     if formula and value in formula.columns:
         raise ShrinkageError(f"{value!r} is the outcome. Remove it from adjust.")
+    if (parts := as_partitions(data)) is not None:
+        tested = isinstance(split, str) and split not in parts.names and is_condition(split)
+        columns = [*unit_columns(unit), value, *(condition_columns(split) if tested else [split])]
+        data = parts.collect([*columns, *(formula.columns if formula else ())], "splits")
     sides, contrast = _sides(Columns(data), split)
     units = Units(data, unit, [value], drop={f"missing {split!r}": sides < 0}, by_row=formula)
     cells = Cells(units.codes, len(units), sides[units.table.rows] == 1)
@@ -105,8 +110,8 @@ def splits(
         )
     x, notes = np.empty((0, len(units.codes))), list(units.notes)
     if formula:
-        coding, columns = units.row_design(formula)
-        x = adjustment(cells, columns, coding.assign) if len(columns) else x
+        coding, by_row = units.row_design(formula)
+        x = adjustment(cells, by_row, coding.assign) if len(by_row) else x
     found = Differences(cells, units.values[value], x, value)
     model = NormalModel(found.raw, found.se, df=found.df)
     prior = _population(model, paired, found.shared_variance, level)

@@ -2,15 +2,18 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shrinkage.columns import Columns
+from shrinkage.empirical_bayes.streaming import UnitRows
 from shrinkage.empirical_bayes.units import Matcher, Unit, Units
 from shrinkage.engine.arrays import Floats, Mask
 from shrinkage.errors import ShrinkageError, listing
+from shrinkage.partitions import in_memory
 
 LARGEST_COUNT = 1e15  # floats hold whole numbers exactly only to 9e15
 
@@ -60,20 +63,23 @@ class Tallies:
 
 
 def tally(data: Any, columns: CountColumns, unit: Unit, covariates: str | None) -> Tallies:
-    units = Units(data, unit, columns.names, covariates)
+    rows = UnitRows(data, unit, columns.names, covariates)
+    units, (k, n) = rows.units, rows.reduce(partial(_totals, columns=columns), _added)
     x = None if covariates is None else units.x
-    return Tallies(columns, units.matcher, *_totals(units, columns), x, units.x_names, units.notes)
+    return Tallies(columns, units.matcher, k, n, x, units.x_names, units.notes)
 
 
 def tally_like(data: Any, columns: CountColumns, fitted: Matcher) -> Tallies:
     """The units of another table, with their covariates coded as in a fit."""
+    covariates = () if fitted.coded is None else fitted.coded[0].formula.columns
+    data = in_memory(data, [*fitted.names, *columns.names, *covariates], "score")
     by_row = fitted.covariates(data)
     missing = {"a missing covariate": np.isnan(by_row.sum(0))}
     units = Units(data, list(fitted.names) or None, columns.names, drop=missing)
     x = None
     if fitted.coded is not None:
-        by_row, x = by_row[:, units.table.rows], np.empty((len(by_row), len(units)))
-        x[:, units.codes] = by_row
+        by_row = by_row[:, units.table.rows]
+        x = units.by_unit(by_row)
         if (varies := ~np.isclose(x[:, units.codes], by_row, rtol=1e-9, atol=1e-12).all(0)).any():
             label = listing(units.labels[units.codes[varies][:1]])
             raise ShrinkageError(f"The covariates vary within {label}. Give each unit one value.")
@@ -93,7 +99,19 @@ def sizes_by_row(data: Any, columns: CountColumns, unit: Sequence[Any]) -> Float
     return pd.Series(sizes).groupby(keys, dropna=False, sort=False).transform("sum").to_numpy()
 
 
+def _added(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    k, n = np.sum(parts, axis=0)
+    return k, n
+
+
 def _totals(units: Units, columns: CountColumns) -> tuple[Floats, Floats]:
+    k, n = checked_counts(units, columns)
+    return units.sums(k), units.sums(n)
+
+
+def checked_counts(units: Units, columns: CountColumns) -> tuple[Floats, Floats]:
+    """Each row's successes and trials. Impossible ones are refused by row."""
+
     def refuse(where: Mask, name: Hashable, fault: str, remedy: str) -> None:
         if where.any():
             raise ShrinkageError(f"Column {name!r} {fault} in {units.name_rows(where)}. {remedy}")
@@ -117,4 +135,4 @@ def _totals(units: Units, columns: CountColumns) -> tuple[Floats, Floats]:
     else:
         remedy = "Correct it or, if a trial can have several events, give that column as exposure."
         refuse(k > n, columns.successes, f"is above {columns.size!r}", remedy)
-    return units.sums(k), units.sums(n)
+    return k, n

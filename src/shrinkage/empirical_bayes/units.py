@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shrinkage.columns import Columns
 from shrinkage.engine.arrays import Floats, Mask
 from shrinkage.engine.conditioning import orthonormal_basis
-from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.errors import ShrinkageError, left_out_notes, listing
 from shrinkage.formula import Coding, Formula, parse
 from shrinkage.formula.coding import learn
 from shrinkage.formula.evaluate import Evaluator
@@ -29,7 +29,7 @@ class Units:
 
     Parameters
     ----------
-    data : table
+    data : table, or the witnesses of partitions
     unit : column, list of columns or None
         With None each row is a unit, labelled by the table's index.
     numbers : columns
@@ -61,22 +61,17 @@ class Units:
         drop: Mapping[str, Mask] | None = None,
         by_row: Formula | None = None,
     ) -> None:
-        self.table = table = Table(data)
+        self.evaluator = data if isinstance(data, Evaluator) else Evaluator(Table(data))
+        self.table = table = self.evaluator.table
         self.names = names = unit_columns(unit)
         formula = None if covariates is None else right_side(covariates, "covariates")
         for name in [*names, *numbers]:
             table.columns[name]  # refuses an array given in place of a name
-        table.drop_missing([(name, Role.LABELS) for name in names])
-        table.drop_missing([(name, Role.NUMBERS) for name in numbers])
-        table.drop_missing(read for side in (formula, by_row) if side for read in side.right_reads)
+        drop_incomplete(table, names, numbers, [formula, by_row])
         for reason, where in (drop or {}).items():
             table.drop(where, reason)
-        reasons = ", ".join(f"{counted(n, 'row')} with {reason}" for reason, n in table.left_out.items())
-        if len(table) == 0:
-            raise ShrinkageError(
-                f"No rows are left after leaving out {reasons}." if reasons else "The data has no rows."
-            )
-        self.notes = [f"Left out {reasons}."] if reasons else []
+        table.require_rows()
+        self.notes = left_out_notes(table.left_out)
         self.values: dict[Any, Floats] = {name: table.kept(name, Role.NUMBERS) for name in numbers}
         self.codes: Codes
         if names:
@@ -109,21 +104,30 @@ class Units:
 
     def row_design(self, formula: Formula) -> tuple[Coding, Floats]:
         """The columns of a right side on the kept rows, as (columns, rows)."""
-        coding, design = learn(formula, Evaluator(self.table))
+        coding, design = learn(formula, self.evaluator)
         return coding, design.x
+
+    def by_unit(self, by_row: Floats) -> Floats:
+        """Columns (c, rows) as (c, units), from one row of each unit."""
+        x = np.empty((len(by_row), len(self)))
+        x[:, self.codes] = by_row
+        return x
+
+    def require_constant(self, coding: Coding, x: Floats, by_row: Floats) -> None:
+        """Refuse covariates `by_row` that differ from their unit's `x`."""
+        for term, own, column in zip(coding.assign, x, by_row, strict=True):
+            if (varies := np.abs(own[self.codes] - column) > 1e-9 * np.ptp(own)).any():
+                raise ShrinkageError(
+                    f"The covariate {term!r} varies within {listing(self.labels[self.codes[varies][:1]])}. "
+                    "Give each unit one value, or add the column to unit."
+                )
 
     def _read_covariates(self, formula: Formula) -> tuple[Coding, Mask]:
         coding, by_row = self.row_design(formula)
         if not len(by_row):
             raise ShrinkageError(f"covariates={formula.text!r} has no terms. Name a column, or leave it out.")
-        x = np.empty((len(by_row), len(self)))
-        x[:, self.codes] = by_row
-        for term, own, column in zip(coding.assign, x, by_row, strict=True):
-            if (varies := np.abs(own[self.codes] - column) > 1e-9 * np.ptp(column)).any():
-                raise ShrinkageError(
-                    f"The covariate {term!r} varies within {listing(self.labels[self.codes[varies][:1]])}. "
-                    "Give each unit one value, or add the column to unit."
-                )
+        x = self.by_unit(by_row)
+        self.require_constant(coding, x, by_row)
         kept = independent_columns(x)[1]
         if not kept.any():
             raise ShrinkageError(f"covariates={formula.text!r} is zero in every row. Leave it out.")
@@ -195,6 +199,15 @@ class Matcher:
             prior = prior_mean(self.covariates(new_data)) if callable(prior_mean) else prior_mean
             values = np.where(unseen, prior, values)
         return pd.Series(values, Columns(new_data).index, name="estimate")
+
+
+def drop_incomplete(
+    table: Table, names: Sequence[Any], numbers: Sequence[Any], sides: Sequence[Formula | None]
+) -> None:
+    """Leave out the rows that lack a unit's label, a number or a covariate."""
+    table.drop_missing([(name, Role.LABELS) for name in names])
+    table.drop_missing([(name, Role.NUMBERS) for name in numbers])
+    table.drop_missing(read for side in sides if side for read in side.right_reads)
 
 
 def independent_columns(x: Floats) -> tuple[Floats, Mask]:

@@ -85,6 +85,8 @@ def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> N
     if not os.path.isdir(path.parent):
         raise ShrinkageError(f"There is no folder {str(path.parent)!r}. Create it first.")
     for source in inputs:
+        if source != "-" and os.path.isdir(source) and path.resolve().is_relative_to(Path(source).resolve()):
+            raise ShrinkageError(f"{str(path)!r} is inside the folder being read. Write it somewhere else.")
         same = False
         with suppress(OSError):
             read = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)

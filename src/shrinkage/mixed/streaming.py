@@ -1,16 +1,18 @@
 """Partitions -> a few rows with the cross-products of them all, for `lmer`."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shrinkage import memory
+from shrinkage.engine.arrays import Floats
 from shrinkage.engine.compression import Rows
 from shrinkage.engine.remainder import Method
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError
-from shrinkage.formula import Coding, Design, Formula, ModelFrame
+from shrinkage.formula import Coding, Design, Formula, ModelFrame, model_frame, parse
 from shrinkage.formula.coding import learn
 from shrinkage.formula.frame import drop_unusable
 from shrinkage.formula.survey import CHANGED, Reading, survey
@@ -35,11 +37,27 @@ def streamed_structure(formula: Formula, parts: Partitions, weights: str | None,
         for codes, grouping in zip(rows.codes, coding.groupings, strict=True)
     ):
         raise ShrinkageError(CHANGED)
-    return compressed_structure(coding, rows, witnesses.table.left_out, solver)
+    return _structure(coding, rows, witnesses.table.left_out, solver)
 
 
-def compressed_structure(coding: Coding, rows: Rows, left_out: dict[str, int], solver: Method) -> Structure:
-    design, places = Design(rows.dense[1:-1], None, rows.codes, rows.z), np.arange(len(rows.counts))
+def averaged_structure(formula: str, averages: Any, counts: Floats, within: float) -> Structure:
+    """From averages of `counts` rows that differ only in the response, by this sum of squares in all."""
+    frame = model_frame(parse(formula), averages)
+    assert frame.response is not None
+    design = frame.design
+    between = Rows.of(design.x, frame.response, design.codes, design.z, counts)
+    left = np.zeros((len(between.dense), 1))
+    left[-1] = np.sqrt(within)
+    codes, z = tuple(part[:1] for part in design.codes), tuple(0 * part[:, :1] for part in design.z)
+    rows = Rows.join(
+        [between._replace(counts=counts, log_weights=0.0), Rows(left, codes, z, np.zeros(1), 0.0)]
+    )
+    return _structure(frame.coding, rows, {}, "auto")
+
+
+def _structure(coding: Coding, rows: Rows, left_out: dict[str, int], solver: Method) -> Structure:
+    codes = tuple(part.astype(np.int32, copy=False) for part in rows.codes)
+    design, places = Design(rows.dense[1:-1], None, codes, rows.z), np.arange(len(rows.counts))
     frame = ModelFrame(rows.dense[-1], None, design, coding, pd.RangeIndex(len(places)), places, left_out)
     return Structure(frame, solver, compressed=rows)
 
