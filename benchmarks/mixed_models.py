@@ -4,7 +4,8 @@
 
 A time is the best of repeated warm fits, from a frame to a fit, in a process of its own. Peak memory is
 that process's, with the interpreter and the data. The exit status is 1 if shrinkage does not finish a
-case, or a peer's criterion is lower or far higher.
+case, or a peer's criterion is lower or far higher. For a generalised model, shrinkage's and glmm's times
+include standard errors from the full Hessian; lme4's and GPBoost's do not, which favours them.
 """
 
 import argparse
@@ -27,6 +28,7 @@ ALL_PEERS = [OURS, "glmm", "lme4", "gpboost", "statsmodels"]
 MODELS = {name: Model(formula, family) for name, (formula, family, _) in CASES.items()}
 GAUSSIAN = [name for name, model in MODELS.items() if model.family == "gaussian"]
 HEADLINE = ["maximal", "chem97", "star", "insteval", "movielens", "flights", "panel", "ratings"]
+GENERALISED = [name for name in MODELS if name not in GAUSSIAN]
 TOLERANCE = 1e-3
 # A peer's optimiser may stop early, but a gap past this suggests that the two fit different models.
 EARLY_STOP = 1.0
@@ -89,17 +91,18 @@ def table(results: Results, peers: list[str], cell: Callable[[Timing, Timing | N
     return markdown_table(["Case", *peers], rows)
 
 
-def headline(results: Results, limit: float) -> str:
+def headline(results: Results, cases: list[str], limit: float) -> str:
     """The geometric mean against glmm; where glmm ran out of time, the limit stands for its time."""
-    pairs = [(results.get(case, {}).get(OURS), results.get(case, {}).get("glmm")) for case in HEADLINE]
+    pairs = [(results.get(case, {}).get(OURS), results.get(case, {}).get("glmm")) for case in cases]
+    span = f"from {cases[0]} to {cases[-1]}"
     timed = [(a.seconds, b.seconds) for a, b in pairs if a and a.seconds and b and not b.error]
-    if len(timed) < len(HEADLINE):
-        return "No geometric mean: it needs shrinkage and glmm on every case from maximal to ratings."
+    if len(timed) < len(cases):
+        return f"No geometric mean: it needs shrinkage and glmm on every case {span}."
     ratios = [(theirs or limit) / ours for ours, theirs in timed]
     bound = "" if all(theirs for _, theirs in timed) else "at least "
     return (
-        f"Against glmm, from maximal to ratings: a geometric mean of {bound}{geometric_mean(ratios):.1f}x; "
-        f"the least is {min(ratios):.1f}x ({HEADLINE[ratios.index(min(ratios))]})."
+        f"Against glmm, {span}: a geometric mean of {bound}{geometric_mean(ratios):.1f}x; "
+        f"the least is {min(ratios):.1f}x ({cases[ratios.index(min(ratios))]})."
     )
 
 
@@ -127,7 +130,7 @@ def check_criteria(results: Results) -> bool:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=GAUSSIAN, metavar="NAME")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
     parser.add_argument("--peers", nargs="+", choices=ALL_PEERS, default=ALL_PEERS, help="packages to time")
     parser.add_argument("--seed", type=int, default=1, help="redraws the synthetic cases")
     parser.add_argument("--limit", type=float, default=120, help="seconds allowed for one fit")
@@ -149,9 +152,11 @@ def main() -> int:
 
     print("Seconds, and the ratio to shrinkage's. An empty cell is a model that the peer cannot express.\n")
     print(table(results, args.peers, lambda timing, ours: seconds_cell(timing, ours, args.limit)))
-    print(f"\n{headline(results, args.limit)}\n\nPeak memory in MB.\n")
+    for cases in (HEADLINE, GENERALISED):
+        print(f"\n{headline(results, cases, args.limit)}")
+    print("\nPeak memory in MB.\n")
     print(table(results, args.peers, lambda t, _: f"{t.peak_bytes / 1e6:,.0f}" if t.seconds else ""))
-    print("\nEach peer's criterion less shrinkage's: maximum likelihood for GPBoost, otherwise REML.\n")
+    print("\nEach peer's criterion less shrinkage's: REML, except for GPBoost and the generalised models.\n")
     others = [peer for peer in args.peers if peer != OURS]
     print(table(results, others, lambda t, _: f"{t.values['gap']:.1e}" if "gap" in t.values else ""), "\n")
     return 0 if check_criteria(results) else 1

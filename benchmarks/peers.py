@@ -49,7 +49,11 @@ class Model:
 
 
 def fit_shrinkage(sh: Any, model: Model, frame: pd.DataFrame, reml: bool = True) -> float:
-    return sh.lmer(model.formula, frame, reml=reml).criterion
+    if model.family == "gaussian":
+        return sh.lmer(model.formula, frame, reml=reml).criterion
+    fit = sh.glmer(model.formula, frame, model.family)
+    fit.vcov()  # Standard errors are computed on first use, and glmm's fit includes them.
+    return fit.criterion
 
 
 def fit_glmm(glmm: Any, model: Model, frame: pd.DataFrame, categories: bool = False) -> float:
@@ -62,7 +66,8 @@ def fit_glmm(glmm: Any, model: Model, frame: pd.DataFrame, categories: bool = Fa
 def fit_gpboost(gpboost: Any, model: Model, frame: pd.DataFrame, **options: str) -> float:
     codes = np.column_stack([pd.factorize(frame[group])[0] for group in model.terms])
     y, x = model.arrays(frame)
-    fit = gpboost.GPModel(group_data=codes, likelihood=model.family, **options)
+    likelihood = "bernoulli_logit" if model.family == "binomial" else model.family
+    fit = gpboost.GPModel(group_data=codes, likelihood=likelihood, **options)
     fit.fit(y=y, X=x)
     return 2 * fit.get_current_neg_log_likelihood()
 
