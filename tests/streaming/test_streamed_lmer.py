@@ -90,11 +90,32 @@ def test_profile_and_pickle(file, rows):
         lambda fit: fit.simulate(),
         lambda fit: fit.refit(np.zeros((fit.n_obs, 1))),
         lambda fit: fit.confint("bootstrap"),
+        lambda fit: fit.plot_residuals(),
+        lambda fit: sh.lrt(fit, fit),
     ],
 )
 def test_what_needs_rows_is_refused(call, file):
     with pytest.raises(ShrinkageError, match="needs the rows"):
         call(sh.lmer("y ~ x + (1 | g)", file))
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_inference_is_the_same_or_refused(weights, file, rows):
+    found, expected = (
+        sh.lmer("y ~ x * f + offset(t) + (1 + x | g)", d, weights=weights) for d in (file, rows)
+    )
+    close(found.anova(), expected.anova())
+    close(found.icc(), expected.icc())
+    close(found.r2().to_frame(), expected.r2().to_frame())
+    at = {"x": 1, "t": 0}
+    close(found.marginal_means("f", at=at).table, expected.marginal_means("f", at=at).table)
+    with pytest.raises(ShrinkageError, match="no mean of 'x', 't'"):
+        found.marginal_means("f")
+    if weights is None:
+        close(found.anova(2), expected.anova(2))
+    else:
+        with pytest.raises(ShrinkageError, match="With weights"):
+            found.anova(2)
 
 
 def test_files_with_other_categories_types_and_columns(rows, tmp_path):

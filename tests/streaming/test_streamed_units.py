@@ -1,3 +1,5 @@
+import pickle
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -30,7 +32,7 @@ def assert_same(found, expected):
 def test_the_estimates_are_those_from_memory(name, arguments, options, source, rows):
     found, expected = (getattr(sh, name)(data, *arguments, **options) for data in (source, rows))
     assert_same(found, expected)
-    assert_series_equal(found.predict(rows), expected.predict(rows), rtol=1e-8)
+    assert_series_equal(pickle.loads(pickle.dumps(found)).predict(rows), expected.predict(rows), rtol=1e-8)
 
 
 def test_a_large_mean_costs_no_precision(rows):

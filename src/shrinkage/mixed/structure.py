@@ -59,6 +59,16 @@ class Structure:
                 f"{what} needs the rows, which a fit from Parquet or Dask does not keep. {remedy}"
             )
 
+    @property
+    def weighted_away(self) -> bool:
+        """Whether compression has folded in weights, so that the unweighted columns are lost."""
+        rows = self.compressed
+        if rows is None:
+            return False
+        return rows.log_weights != 0 or not np.isclose(
+            rows.dense[0] @ rows.dense[0], rows.counts.sum(), 1e-10
+        )
+
     def less_offset(self, responses: Floats) -> Floats:
         offset = self.frame.design.offset
         return responses if offset is None else responses - offset
