@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from shrinkage.empirical_bayes.stein import james_stein
     from shrinkage.estimates import Estimates
     from shrinkage.files import example
-    from shrinkage.mixed import MixedFit, Refits, glmer, lmer
+    from shrinkage.mixed import MixedFit, Refits, glmer, lmer, lrt
+    from shrinkage.reports import report
 
 __version__ = "0.1.0"
 
@@ -37,8 +38,10 @@ __all__ = [
     "james_stein",
     "league",
     "lmer",
+    "lrt",
     "means",
     "rates",
+    "report",
     "splits",
     "trial",
 ]
@@ -54,7 +57,8 @@ _HOMES = {
     "empirical_bayes.stein": ("james_stein",),
     "estimates": ("Estimates",),
     "files": ("example",),
-    "mixed": ("MixedFit", "Refits", "glmer", "lmer"),
+    "mixed": ("MixedFit", "Refits", "glmer", "lmer", "lrt"),
+    "reports": ("report",),
 }
 
 

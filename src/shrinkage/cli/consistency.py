@@ -6,7 +6,7 @@ import typer
 
 from shrinkage.cli.estimates import AboveOption, BestOption, CompareOption, Show, ShowOption, UnitOption, View
 from shrinkage.cli.inputs import File, Where, load
-from shrinkage.cli.output import FormatOption, Level, Output, OutputOption
+from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption
 
 
 def consistency(
@@ -30,6 +30,7 @@ def consistency(
     level: Level = 0.95,
     format: FormatOption = None,
     output: OutputOption = None,
+    report: ReportOption = None,
 ) -> None:
     """Estimate how steady each unit is from game to game.
 
@@ -39,12 +40,13 @@ def consistency(
     """
     import shrinkage
 
-    view, out = View(show, best, above, compare, level), Output.chosen(format, output, inputs=[file])
+    view, out = (
+        View(show, best, above, compare, level),
+        Output.chosen(format, output, inputs=[file], report=report),
+    )
     labels, numbers = list(unit or []), [name for name in (value, successes, trials) if name is not None]
     data = load(file, where, labels=labels, numbers=numbers, wanted=[*labels, *numbers])
     result = shrinkage.consistency(
         data, unit, value, successes=successes, trials=trials, margin=margin, level=level
     )
-    if compare or show is Show.ranks:
-        result._further.clear()
     view.write(out, result)

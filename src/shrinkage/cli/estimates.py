@@ -71,8 +71,18 @@ class View:
             name, table = self.show.value, self._table(result)
             hidden = result.table.columns.difference(summary.tables[""].columns)
             shown = table.drop(columns=hidden, errors="ignore")
-        summary = replace(summary, tables={**summary.tables, "": shown})
+        tables = summary.tables
+        if name != Show.estimates.value:  # further tables by unit belong with the estimates
+            tables = {key: more for key, more in tables.items() if not more.index.equals(tables[""].index)}
+        summary = replace(summary, tables={"": shown} | {key: tables[key] for key in tables if key})
         out.show(summary, table, record | {name: table, "summary": summary.facts, "notes": summary.notes})
+        out.report(
+            result,
+            best=self.best.value if self.best else None,
+            above=self.above,
+            compare=(first, second) if self.compare else None,
+            ranks=True if self.show is Show.ranks else None,
+        )
 
     def _table(self, result: "Estimates") -> "pd.DataFrame":
         best: Any = self.best.value if self.best else result._best

@@ -6,7 +6,7 @@ import typer
 
 from shrinkage.cli.estimates import AboveOption, BestOption, CompareOption, Show, ShowOption, UnitOption, View
 from shrinkage.cli.inputs import File, Where, load
-from shrinkage.cli.output import FormatOption, Level, Output, OutputOption
+from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption
 
 
 def splits(
@@ -27,6 +27,7 @@ def splits(
     level: Level = 0.95,
     format: FormatOption = None,
     output: OutputOption = None,
+    report: ReportOption = None,
 ) -> None:
     """Shrink each unit's difference between two conditions.
 
@@ -38,7 +39,10 @@ def splits(
     import shrinkage
     from shrinkage.empirical_bayes.units import right_side
 
-    view, out = View(show, best, above, compare, level), Output.chosen(format, output, inputs=[file])
+    view, out = (
+        View(show, best, above, compare, level),
+        Output.chosen(format, output, inputs=[file], report=report),
+    )
     labels, numbers, wanted = list(unit or []), [value], []
     if adjust is not None:
         terms = right_side(adjust, "--adjust")

@@ -9,7 +9,7 @@ import typer
 from shrinkage.cli.estimates import AboveOption, BestOption, CompareOption, Show, ShowOption, View
 from shrinkage.cli.inputs import File, Where, locate
 from shrinkage.cli.messages import note
-from shrinkage.cli.output import FormatOption, Level, Output, OutputOption
+from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption
 from shrinkage.errors import ShrinkageError, counted
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def trial(
     level: Level = 0.95,
     format: FormatOption = None,
     output: OutputOption = None,
+    report: ReportOption = None,
 ) -> None:
     """Estimate and rank the treatments of a trial in blocks.
 
@@ -47,7 +48,10 @@ def trial(
     """
     import shrinkage
 
-    view, out = View(show, best, above, compare, level), Output.chosen(format, output, inputs=[file])
+    view, out = (
+        View(show, best, above, compare, level),
+        Output.chosen(format, output, inputs=[file], report=report),
+    )
     if no_replicate and replicate is not None:
         raise ShrinkageError("--replicate and --no-replicate contradict each other. Give one of them.")
     labels = [name for name in (treatment, block, replicate) if name is not None]
@@ -55,7 +59,7 @@ def trial(
     result = shrinkage.trial(
         data, response, treatment, block, False if no_replicate else replicate, level=level
     )
-    view.write(DetailedOutput(out.format, out.path, _details(result)), result)
+    view.write(DetailedOutput(out.format, out.path, _details(result), report_path=out.report_path), result)
 
 
 @dataclass(frozen=True)

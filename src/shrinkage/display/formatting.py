@@ -24,6 +24,7 @@ class Column:
     heading: str
     cells: list[str]
     numeric: bool = False
+    shades: tuple[float, ...] = ()  # From 0 to 1, a cell each, for a page to tint them by.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,11 @@ def label_text(label: object) -> str:
     if isinstance(label, pd.Timestamp) and label == label.normalize():
         return label.date().isoformat()
     return printable(str(label).removesuffix(".0") if isinstance(label, float) else str(label))
+
+
+def percent(p: float) -> str:
+    """A probability in whole percents. Rounding never makes it look impossible or certain."""
+    return "" if math.isnan(p) else "<1%" if p < 0.01 else ">99%" if p > 0.99 else f"{p:.0%}"
 
 
 def _column(heading: str, column: pd.Series) -> Column:

@@ -13,7 +13,7 @@ def to_html(summary: Summary, *, max_rows: int | None = MAX_ROWS, rest: str = TH
     parts = [f"<p>{'<br>'.join(heading)}</p>"]
     for caption, table in summary.tables.items():
         grid = to_grid(table, max_rows)
-        parts.append(_table(caption, grid))
+        parts.append(table_html(caption, grid))
         if grid.hidden:
             parts.append(f"<p><small>{_text(grid.omission(rest))}</small></p>")
     parts += [f"<p>{_text(note)}</p>" for note in summary.notes]
@@ -25,12 +25,12 @@ def _text(text: str) -> str:
     return escape(printable(text))
 
 
-def _table(caption: str, grid: Grid) -> str:
+def table_html(caption: str, grid: Grid) -> str:
     columns = [*grid.labels, *grid.values]
     head = "".join(_cell("th", column, column.heading) for column in columns)
     rows = [
         "".join(_cell("th", column, column.cells[row]) for column in grid.labels)
-        + "".join(_cell("td", column, column.cells[row]) for column in grid.values)
+        + "".join(_cell("td", column, column.cells[row], _shade(column, row)) for column in grid.values)
         for row in range(grid.rows)
     ]
     if grid.hidden:
@@ -43,5 +43,9 @@ def _table(caption: str, grid: Grid) -> str:
     )
 
 
-def _cell(tag: str, column: Column, text: str) -> str:
-    return f'<{tag} style="text-align:{"right" if column.numeric else "left"}">{escape(text)}</{tag}>'
+def _shade(column: Column, row: int) -> str:
+    return f";--shade:{column.shades[row]:.2f}" if column.shades else ""
+
+
+def _cell(tag: str, column: Column, text: str, style: str = "") -> str:
+    return f'<{tag} style="text-align:{"right" if column.numeric else "left"}{style}">{escape(text)}</{tag}>'

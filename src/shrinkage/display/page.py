@@ -1,0 +1,147 @@
+"""The frame of every report: one HTML file, with no script and no link to anything else."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from html import escape
+from importlib.resources import files
+
+import pandas as pd
+
+from shrinkage import __version__
+from shrinkage.display.formatting import Column, Grid, percent, to_grid
+from shrinkage.display.notebook import table_html
+from shrinkage.display.text import printable
+
+MOST_ROWS = 250
+THE_REST = "The result's table, or the command's CSV output, has them all."
+POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+HEADINGS = {
+    "se": "Std. error",
+    "sd": "Std. dev.",
+    "n": "n",
+    "df": "df",
+    "p_value": "p-value",
+    "q_value": "q-value",
+    "gls": "GLS",
+    "mean": "Mean",
+    **{
+        f"{of}_{end}": f"{name}, {end}"
+        for of, name in [("mean", "Mean"), ("next", "Next game")]
+        for end in ("lower", "upper")
+    },
+    "james_stein": "James-Stein",
+    **{
+        name: name.replace("_", " ").capitalize()
+        for name in (
+            "estimate",
+            "lower",
+            "upper",
+            "raw",
+            "shrinkage",
+            "statistic",
+            "variance",
+            "games_needed",
+        )
+    },
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and an explanation in plain text, above `html` from `table` or a chart."""
+
+    heading: str
+    explanation: str
+    html: str
+
+
+@dataclass(frozen=True)
+class Page:
+    """Everything but the sections' `html` is plain text. `context` stands above the title."""
+
+    context: str
+    title: str
+    lead: str
+    sections: Sequence[Section]
+    facts: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+    def html(self) -> str:
+        closing = {"Notes": self.notes, "About these numbers": self.facts}
+        sections = [
+            *self.sections,
+            *(Section(name, "", _list(lines)) for name, lines in closing.items() if lines),
+        ]
+        style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+        return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<title>{text(self.title)}</title>
+<style>
+{style}</style>
+</head>
+<body>
+<header>
+<p class="context">{text(self.context)}</p>
+<h1>{text(self.title)}</h1>
+<p class="lead">{text(self.lead)}</p>
+</header>
+<main>
+{"".join(map(_section, sections))}</main>
+<footer>Made with shrinkage {__version__}</footer>
+</body>
+</html>
+"""
+
+
+def text(plain: str) -> str:
+    return escape(printable(plain))
+
+
+def table(
+    frame: pd.DataFrame,
+    headings: Mapping[str, str] | None = None,
+    formats: Mapping[str, Callable[..., str]] | None = None,
+    shaded: Sequence[str] = (),
+    kind: str = "",
+) -> str:
+    """A table that scrolls within the page if it is too wide, and shows only its ends if it is too long.
+
+    Parameters
+    ----------
+    frame
+        The values, under their own column names.
+    headings, formats
+        By column name: what to call a column, and how to write its values in place of the usual digits.
+    shaded
+        Columns of probabilities, to write as percentages and tint.
+    kind
+        A class in page.css.
+    """
+    headings, formats = HEADINGS | dict(headings or {}), dict.fromkeys(shaded, percent) | dict(formats or {})
+    grid = to_grid(frame, MOST_ROWS)
+    shown = pd.concat([frame.head(grid.gap), frame.tail(grid.gap)]) if grid.hidden else frame
+    columns = []
+    for column, (name, values) in zip(grid.values, shown.items(), strict=True):
+        if name in formats:
+            cells = ["" if pd.isna(value) is True else formats[name](value) for value in values]
+            column = Column(column.heading, cells, True, tuple(values) if name in shaded else ())
+        columns.append(replace(column, heading=printable(headings.get(name, column.heading))))
+    return framed(replace(grid, values=columns), kind)
+
+
+def framed(grid: Grid, kind: str = "") -> str:
+    omission = f'<p class="aside">{text(grid.omission(THE_REST))}</p>' if grid.hidden else ""
+    return f'<div class="table {kind}" tabindex="0">{table_html("", grid)}</div>{omission}'
+
+
+def _list(lines: Sequence[str]) -> str:
+    return f"<ul>{''.join(f'<li>{text(line)}</li>' for line in dict.fromkeys(lines))}</ul>"
+
+
+def _section(section: Section) -> str:
+    explanation = f'<p class="aside">{text(section.explanation)}</p>\n' if section.explanation else ""
+    return f"<section>\n<h2>{text(section.heading)}</h2>\n{explanation}{section.html}\n</section>\n"

@@ -1,0 +1,40 @@
+"""The page of a mixed model."""
+
+from shrinkage.display import charts
+from shrinkage.display.page import Page, Section, table
+from shrinkage.errors import counted
+from shrinkage.mixed import MixedFit
+
+MOST_CHARTS = 12
+
+
+def page(fit: MixedFit, level: float = 0.95) -> Page:
+    summary, fixed = fit.summary(), fit.fixef(level)
+    scale = "" if fit.family == "gaussian" else " Effects are on the scale of the link."
+    sections, notes = [], list(summary.notes)
+    if len(fixed):
+        shown = fixed[[*summary.tables["Fixed effects"].columns, "lower", "upper"]]
+        key = f"What all groups share. Lower and upper bound the {100 * level:g}% interval.{scale}"
+        sections.append(Section("Fixed effects", key, table(shown)))
+    components = table(fit.varcomp(), {"group": "Group", "term": "Term"})
+    sections.append(Section("Variance components", "How much the groups differ.", components))
+    for group, term in fit.random_terms[:MOST_CHARTS]:
+        effects = fit.ranef(group, term, level)
+        ordered = effects.table.sort_values("estimate", ascending=False, kind="stable")
+        key = f"How far each of {counted(len(ordered), 'level')} lies from the fixed effects.{scale}"
+        sections.append(Section(effects._title, key, charts.intervals(ordered, level, ("No effect", 0))))
+    if len(fit.random_terms) > MOST_CHARTS:
+        notes.append(f"Only the first {MOST_CHARTS} of {len(fit.random_terms)} random terms are drawn.")
+    return Page(summary.title, fit.formula, _lead(fit), sections, summary.facts[1:], notes)
+
+
+def _lead(fit: MixedFit) -> str:
+    sizes = " and ".join(f"{counted(levels, 'level')} of {name}" for name, levels in fit.groups.items())
+    lead = f"Fitted to {counted(fit.n_obs, 'row')}, with {sizes}."
+    if not fit.converged:
+        return f"{lead} The search did not converge, so these numbers may be wrong."
+    if fit.family == "gaussian":
+        lead += (
+            f" Beyond the fixed and group effects, a row varies with a standard deviation of {fit.sigma:.4g}."
+        )
+    return lead
