@@ -27,3 +27,12 @@ def test_many_units_are_thinned_but_keep_their_extremes():
     drawn = ax.lines[0].get_xdata()
     assert (len(drawn), drawn[0], drawn[-1]) == (400, estimate.max(), estimate.min())
     assert "100,000" in ax.get_ylabel()
+
+
+def test_the_legend_covers_neither_wide_intervals_nor_the_title():
+    table = pd.DataFrame({"estimate": [1.0, 0.0], "lower": -9.0, "upper": 9.0, "raw": [2.0, -1.0]})
+    figure = Figure(layout="constrained")
+    ax = shrinkage_plot(table, figure.subplots(), title="A title")
+    figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    assert ax.get_window_extent().y1 - 0.5 <= legend.y0 < legend.y1 <= ax.title.get_window_extent().y0

@@ -46,7 +46,7 @@ def shrinkage_plot(
     _name_rows(ax, shown.index, units)
     ax.set_xlabel(printable(xlabel or "Estimate"), parse_math=False)
     if title:
-        ax.set_title(printable(title), parse_math=False)
+        ax.set_title(printable(title), parse_math=False, pad=22)  # over the legend
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="x", color="0.92")
     ax.set_axisbelow(True)
@@ -56,7 +56,7 @@ def shrinkage_plot(
 def _new_axes(units: int) -> "Axes":
     from matplotlib import pyplot
 
-    height = max(1.3 + 0.22 * units, 2.8) if units <= MOST_LABELLED else 6
+    height = max(1.5 + 0.22 * units, 3.0) if units <= MOST_LABELLED else 6
     return pyplot.subplots(figsize=(7, height), layout="constrained")[1]
 
 
@@ -72,8 +72,10 @@ def _draw(ax: "Axes", shown: pd.DataFrame, ranks: np.ndarray) -> None:
     if "raw" in shown and shown["raw"].notna().any():
         ax.hlines(ranks, values("raw"), estimate, color=RAW, linewidth=line / 4, alpha=0.8 if few else 0.3)
         ax.plot(values("raw"), ranks, "o", color=RAW, mfc="none", mew=size / 5, ms=size, label="Raw")
-    # Sorted from the top right to the bottom left, the marks leave this corner the emptiest.
-    ax.legend(loc="lower right", fontsize="small", framealpha=0.7, edgecolor="none")
+    # Above the axes, since a wide interval can reach any corner of them.
+    ax.legend(
+        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small", frameon=False, borderaxespad=0
+    )
 
 
 def _name_rows(ax: "Axes", labels: pd.Index, units: int) -> None:
