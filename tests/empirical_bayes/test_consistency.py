@@ -1,13 +1,18 @@
 import pickle
+import runpy
+import sys
+from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import shrinkage as sh
+from shrinkage.empirical_bayes.dispersion.model import LOG_VARIANCE
 
 RATES, VALUES = {"successes": "made", "trials": "shots"}, {"value": "share"}
 
@@ -87,6 +92,56 @@ def test_coverage(units, repeats):
         table = sh.consistency(data, "player", "points").table
         hits.append((table.lower < sd) & (sd < table.upper))
     assert 0.93 <= np.mean(hits) <= 0.98
+
+
+@pytest.mark.parametrize(("units", "repeats"), [(10, 80), (1000, 4)])
+def test_coverage_with_skewed_values(units, repeats):
+    rng, who, hits = np.random.default_rng(0), np.repeat(np.arange(units), 20), []
+    for repeat in range(repeats):
+        mean = rng.uniform(5, 25, units)
+        sd = np.sqrt(mean * np.exp(rng.normal(0, 0.1 * 2 ** (repeat % 4), units)))
+        points = mean[who] + sd[who] * (rng.gamma(4, size=len(who)) - 4) / 2
+        table = sh.consistency({"player": who, "points": points}, "player", "points").table
+        hits.append((table.lower < sd) & (sd < table.upper))
+    assert 0.93 <= np.mean(hits) <= 0.98
+
+
+def test_a_typing_error_is_judged_on_its_own_games():
+    data, _ = scorers(50)
+    clean = sh.consistency(data, "player", "points").estimate
+    data.loc[0, "points"] = 1e5
+    table = sh.consistency(data, "player", "points").table
+    assert table.raw[0] / 2 < table.lower[0] < table.upper[0] < 3 * table.raw[0]
+    np.testing.assert_allclose(table.estimate[1:], clean[1:], rtol=0.1)
+
+
+def test_log_moments_match_scipy_and_invert():
+    shape = np.geomspace(0.05, 1e9, 200)
+    moments = LOG_VARIANCE.moments(shape, np.zeros(200))
+    np.testing.assert_allclose(moments[1], special.polygamma(1, shape), rtol=1e-8)
+    np.testing.assert_allclose(LOG_VARIANCE.matching(*moments)[0][shape > 0.2], shape[shape > 0.2], rtol=1e-6)
+
+
+def test_one_note_counts_every_row_left_out():
+    data = shooters(5).astype({"made": float})
+    data.loc[0, "made"], data.loc[1:2, ["made", "shots"]] = np.nan, 0
+    notes = sh.consistency(data, "player", **RATES).notes
+    assert notes == ["Left out 3 rows: 1 with missing 'made', 2 with no trials."]
+
+
+def test_the_lecture_example_reads_a_named_file(tmp_path, monkeypatch, capsys):
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(300), 2)
+    seasons = {"id": who, "hits": rng.binomial(5000, rng.beta(79, 225, 300)[who]), "AB": 5000}
+    pd.DataFrame(seasons).to_csv(tmp_path / "batting.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["lecture.py", "batting.csv", "--hits", "hits", "--player", "id"])
+    with plt.rc_context():
+        runpy.run_path(str(Path(__file__).parents[2] / "examples/lecture.py"), run_name="__main__")
+    plt.close("all")
+    estimate = float(capsys.readouterr().out.split("300 of 1000: ")[1].split()[0])
+    assert estimate == pytest.approx(0.2906, abs=0.003)
+    assert len(list(tmp_path.glob("figures/*.png"))) == 3
 
 
 @pytest.mark.parametrize("rho", [-0.02, 0, 0.1])

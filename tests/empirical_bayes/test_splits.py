@@ -33,6 +33,16 @@ def test_finds_the_units_that_differ():
     assert found.notes[0].startswith(f"{(found.table['q_value'] <= 0.05).sum()} units differ")
 
 
+@pytest.mark.parametrize("paired", [3, 4])
+def test_a_unit_in_one_condition_has_a_sensible_error_among_few(paired):
+    data = games([0, 1, 2, 1, 1][: paired + 1])
+    found = fit(data[(data["unit"] < paired) | data["late"]])
+    lonely, spread = found.table.loc[paired], found.table["raw"].std()
+    assert spread < lonely["se"] < 5 * spread
+    draws = found.compare(paired, 0)
+    assert draws["se"] == pytest.approx(lonely["se"], rel=0.1)
+
+
 def test_a_shared_effect_is_no_discovery():
     found = pickle.loads(pickle.dumps(fit(games([2] * 50))))
     assert found.prior.mean == pytest.approx(2, abs=0.1)

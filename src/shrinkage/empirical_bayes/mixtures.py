@@ -36,6 +36,9 @@ class Posteriors:
     def _average(self, values: Floats, among: Any = slice(None)) -> Floats:
         return np.bincount(self.unit[among], self.weight[among] * values, self.units).astype(float)
 
+    def mean(self) -> Floats:
+        return self._average(self.family.moments(self.a, self.b)[0])
+
     def squared_error(self, about: Floats) -> Floats:
         mean, variance = self.family.moments(self.a, self.b)
         return self._average(variance + (mean - about[self.unit]) ** 2)
@@ -46,7 +49,7 @@ class Posteriors:
 
     def quantile(self, p: float) -> Floats:
         """Newton's method, inside a bracket that starts from Chebyshev's inequality."""
-        mean = self._average(self.family.moments(self.a, self.b)[0])
+        mean = self.mean()
         sd = np.sqrt(self.squared_error(mean))
         low, high = np.clip([mean - sd / np.sqrt(p), mean + sd / np.sqrt(1 - p)], *self.family.bounds)
         x = np.clip(mean + ndtri(p) * sd, 0.99 * low + 0.01 * mean, 0.99 * high + 0.01 * mean)

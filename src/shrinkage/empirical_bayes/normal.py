@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
+from shrinkage.empirical_bayes.quadrature import NEGLIGIBLE, midpoints
 from shrinkage.empirical_bayes.units import independent_columns
+from shrinkage.engine.nodes import FADE
 from shrinkage.errors import ShrinkageError
 from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
 
 MANY_UNITS = 5_000
 SCAN_STEP = 0.2
-NEGLIGIBLE = 12.0  # a fall in the log posterior density
 CELLS = 250_000
 
 
@@ -124,20 +125,16 @@ class NormalModel:
 
     @cached_property
     def nodes(self) -> tuple[Fits, Floats]:
-        """The midpoint rule for a flat prior on the standard deviation, closing in on its posterior."""
+        """The standard deviation's posterior, under the flat prior that fades out as `lmer`'s does."""
+        total = self._best.variance[0] + np.median(self._v)
+
+        def log_density(points: Floats) -> Floats:
+            fits = self._fits(points[:, 0])
+            return np.log(np.cosh(points[:, 0])) - (fits.criterion + fits.variance / (FADE**2 * total)) / 2
+
         count = 96 if len(self._y) < 100 else 48 if len(self._y) < MANY_UNITS else 16
-        low, high = self._reach()
-        while True:
-            step = (high - low) / count
-            s = low + step * (np.arange(count) + 0.5)
-            fits = self._fits(s)
-            density = np.log(np.cosh(s)) - fits.criterion / 2
-            top = max(density.max(), np.log(np.cosh(self._mode)) - self._best.criterion[0] / 2)
-            inside = np.append(s[density > top - NEGLIGIBLE], self._mode)
-            width, low, high = high - low, max(inside.min() - step, low), min(inside.max() + step, high)
-            if high - low > 0.6 * width:
-                weights = np.exp(density - density.max())
-                return fits, weights / weights.sum()
+        points, weights = midpoints(log_density, *self._reach(), count, self._mode)
+        return self._fits(points[:, 0]), weights
 
     def _reach(self) -> tuple[float, float]:
         """Limits on s beyond which the posterior is negligible."""

@@ -12,10 +12,11 @@ from shrinkage.distributions import Beta, Gamma
 from shrinkage.empirical_bayes.conjugate.population import Population
 from shrinkage.empirical_bayes.conjugate.posterior import Known, RatePosterior, distinct, mean_of, parameters
 from shrinkage.empirical_bayes.conjugate.trend import trend_statistic
-from shrinkage.empirical_bayes.npmle import Mixture, binomial_mixture
+from shrinkage.empirical_bayes.notes import NO_SPREAD
+from shrinkage.empirical_bayes.npmle import binomial_mixture
 from shrinkage.empirical_bayes.tallies import Tallies
+from shrinkage.empirical_bayes.units import independent_columns
 from shrinkage.engine.arrays import Floats, Mask
-from shrinkage.engine.conditioning import orthonormal_basis
 from shrinkage.errors import ShrinkageError, listing
 from shrinkage.uncertainty import Uncertainty
 
@@ -120,8 +121,7 @@ class Fitted(Conjugate):
         names = [*tallies.x_names, *([f"log({self._noun})"] if trend else [])]
         design = self._design(x, n)
         if design is not None:
-            with np.errstate(invalid="ignore"):  # a column can be zero in every unit that has trials
-                basis, kept = orthonormal_basis(design)
+            basis, kept = independent_columns(design)
             if not kept.all():
                 dropped = listing(np.array(names)[~kept])
                 self.notes.append(f"Dropped {dropped}, which the other terms determine in the units fitted.")
@@ -143,7 +143,8 @@ class Fitted(Conjugate):
             a, b = parameters(population.coefficients, population.phi, self.poisson)
             self.public = (Gamma if self.poisson else Beta)(a.item(), b.item())
         else:
-            coefficients = pd.Series(population.coefficients @ self._basis, names, name="estimate")[kept]
+            terms = pd.Index(names, name="term")
+            coefficients = pd.Series(population.coefficients @ self._basis, terms, name="estimate")[kept]
             self.public = RateRegression(
                 "Gamma" if self.poisson else "Beta", coefficients, 1 / population.phi
             )
@@ -157,10 +158,7 @@ class Fitted(Conjugate):
     def _remarks(self) -> list[str]:
         population, notes = self._population, []
         if population.alike:
-            notes.append(
-                "The units differ no more than chance would make them, so each gets the prior's mean. "
-                "The intervals allow for differences too small to detect."
-            )
+            notes.append(NO_SPREAD)
         if population.polarised:
             notes.append("Every unit has only successes or only failures, so the prior is piled at 0 and 1.")
         if population.separated:
@@ -197,26 +195,15 @@ class Nonparametric(RatePrior):
         self.public = self._mixture.prior
 
     def posterior(self, tallies: Tallies) -> Uncertainty:
-        return self._mixture if tallies is self._tallies else _Scored(self._mixture, tallies.k, tallies.n)
+        if tallies is self._tallies:
+            return self._mixture
+        return self._mixture.score(tallies.k, tallies.n, tallies.n > 0)
 
     def mean(self, x: Floats | None, n: Floats) -> Floats:
         return np.full(len(n), self.public.mean)
 
     def below(self, points: Floats, x: Floats | None, n: Floats) -> Floats:
         return self.public.weights @ ((self.public.support[:, None] < points) | (points == 1))
-
-
-class _Scored(Mixture):
-    """New units under the smoothed prior, since they need not lie near any point of the fitted one."""
-
-    def __init__(self, fitted: Mixture, k: Floats, n: Floats) -> None:
-        self.prior, self._kernels = fitted.prior, fitted._kernels
-        self._family, self._first, self._second, self._codes = fitted._family, k, n, np.arange(len(k))
-        means = [
-            np.bincount(some.unit, some.weight * some.family.moments(some.a, some.b)[0], some.units)
-            for _, some in self._posteriors()
-        ]
-        self.estimate = self._means = np.where(n > 0, np.concatenate(means), self.prior.mean)
 
 
 def check_identified(tallies: Tallies, used: Mask, min_trials: float | None = None) -> None:

@@ -44,7 +44,7 @@ class Gammas:
         return rng.standard_gamma(shape) / rate
 
 
-class Mixture(NamedTuple):
+class Blend(NamedTuple):
     """`a` and `b` are (components, units): alpha and beta, or shape and rate."""
 
     a: Floats

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from shrinkage.empirical_bayes.conjugate.likelihood import Counts
-from shrinkage.empirical_bayes.conjugate.mixture import Betas, Gammas, Mixture
+from shrinkage.empirical_bayes.conjugate.mixture import Betas, Blend, Gammas
 from shrinkage.empirical_bayes.conjugate.population import Nodes, Population, variances
 from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
 
@@ -81,25 +81,25 @@ class RatePosterior(Uncertainty):
         return a + k, b + (n if self._counts.poisson else n - k)
 
     @cached_property
-    def _mixture(self) -> Mixture:
+    def _mixture(self) -> Blend:
         population, poisson, size = self._population, self._counts.poisson, len(self._counts.k)
         if isinstance(population, Known):
             a, b = self._updated(*self._plugged_in())
-            return Mixture(a[None], b[None], np.ones(1), poisson)
+            return Blend(a[None], b[None], np.ones(1), poisson)
         nodes = population.nodes(3 if population.settled else 10)
         if size <= MOST_MIXED and not population.settled:
             return self._over(nodes, slice(None))
         parts = [self._over(nodes, slice(at, at + CHUNK)).merged() for at in range(0, size, CHUNK)]
         a, b = np.hstack(parts)
-        return Mixture(a[None], b[None], np.ones(1), poisson)
+        return Blend(a[None], b[None], np.ones(1), poisson)
 
-    def _over(self, nodes: Nodes, part: slice) -> Mixture:
+    def _over(self, nodes: Nodes, part: slice) -> Blend:
         x, poisson = self._counts.x[:, part], self._counts.poisson
         x = x[:, :1] if (x == x[:, :1]).all() else x
         prior = parameters(nodes.coefficients @ x, nodes.phi[:, None], poisson)
         doubt = np.array([variances(covariance, x) for covariance in nodes.covariance])
         widen = _widen_gamma if poisson else _widen_beta
-        return Mixture(*widen(prior, self._updated(*prior, part), doubt), nodes.weight, poisson)
+        return Blend(*widen(prior, self._updated(*prior, part), doubt), nodes.weight, poisson)
 
     def mean_squared_error(self) -> Floats:
         mean, variance = self._mixture.moments()

@@ -1,15 +1,16 @@
 """Rows of games -> each unit's record, and the model of its consistency."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from shrinkage.empirical_bayes.dispersion.model import LOG_VARIANCE
 from shrinkage.empirical_bayes.dispersion.proportions import Rhos
-from shrinkage.empirical_bayes.dispersion.values import StandardDeviations, excess_kurtosis
+from shrinkage.empirical_bayes.dispersion.values import StandardDeviations, shape_of
+from shrinkage.empirical_bayes.notes import given_prior
 from shrinkage.empirical_bayes.units import Units
-from shrinkage.errors import ShrinkageError, counted
+from shrinkage.errors import ShrinkageError, left_out_notes
 from shrinkage.uncertainty import Floats
 
 
@@ -25,7 +26,7 @@ class Records:
     mean_variance: Floats  # the squared error of the mean, from the unit's own games
     shrunk_variance: Floats
     bounds: tuple[float, float]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
     @property
     def shrunk_df(self) -> Floats:
@@ -50,14 +51,15 @@ def value_records(units: Units, name: Hashable) -> Records:
         raise ShrinkageError(f"Column {name!r} never varies within a unit, so all are perfectly steady.")
     if not 1e-100 < scale < 1e100:
         raise ShrinkageError(f"Column {name!r} varies by about {scale:.0e}. Rescale it.")
-    squared = (deviations / scale) ** 2
+    deviations /= scale
+    squared = deviations**2
     squares = units.sums(squared)
     variance = _over(squares * scale**2, games - 1)
     # Heavy tails make a sample variance less reliable than its chi-square says.
-    kurtosis = excess_kurtosis(games, squares, units.sums(squared**2))
+    skewness, kurtosis = shape_of(games, squares, units.sums(squared * deviations), units.sums(squared**2))
     df = (games - 1) / (1 + kurtosis * (games - 1) / (2 * games))
-    model = StandardDeviations(origin + offset, _off_zero(variance, games, values), df)
-    notes = _given_prior(games < 2, "one game")
+    model = StandardDeviations(origin + offset, _off_zero(variance, games, values), df, skewness / games**0.5)
+    notes = units.notes + given_prior((games < 2).sum(), "one game")
     return Records(
         model,
         games,
@@ -123,8 +125,9 @@ def rate_records(units: Units, k: Floats, n: Floats) -> Records:
         units.sums((k - n * np.nan_to_num(rate)[units.codes]) ** 2) * games, (games - 1) * total**2
     )
     mean_variance[variance < 1e-24] = 0
-    notes = [f"Left out {counted(int((~played).sum()), 'row')} with no trials."] * (not played.all())
-    notes += _given_prior(~used, "too few games, successes or failures")
+    idle = {} if played.all() else {"no trials": int((~played).sum())}
+    notes = left_out_notes(units.table.left_out | idle)
+    notes += given_prior((~used).sum(), "too few games, successes or failures")
     return Records(model, games, raw, rate, variance, mean_variance, shrunk, (0.0, 1.0), notes)
 
 
@@ -154,7 +157,3 @@ def _ratio_noise(p: Floats, n: Floats, rho: float) -> Floats:
 def _over(top: Floats, bottom: Floats) -> Floats:
     """A quotient, missing where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
-
-
-def _given_prior(which: np.ndarray, reason: str) -> list[str]:
-    return [f"Gave the prior to {counted(int(which.sum()), 'unit')} with {reason}."] * bool(which.any())

@@ -11,9 +11,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, expit, gammainc, gammaln, softmax, zeta
+from scipy.special import digamma, expit, gammainc, gammaln, softmax
 
 from shrinkage.empirical_bayes.mixtures import Posteriors
+from shrinkage.empirical_bayes.quadrature import midpoints
 from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
 
 FREAKS = 0.002
@@ -27,20 +28,28 @@ CELLS = 200_000
 Some = Positions | slice
 
 
+def trigamma(x: Floats) -> Floats:
+    """To nine digits, by the recurrence and the asymptotic series. SciPy's takes ten times as long."""
+    r = 1 / (x + 5)
+    t = r * r
+    far = r + t * (1 / 2 + r * (1 / 6 - t * (1 / 30 - t * (1 / 42 - t * (1 / 30 - t * 5 / 66)))))
+    return far + sum(1 / (x + k) ** 2 for k in range(5))
+
+
 class LogInverseGamma:
     """The logarithm of an inverse-gamma variable, by its shape and the log of its scale."""
 
     bounds = (-np.inf, np.inf)
 
     def moments(self, shape: Floats, log_scale: Floats) -> tuple[Floats, Floats]:
-        return log_scale - digamma(shape), zeta(2, shape)
+        return log_scale - digamma(shape), trigamma(shape)
 
     def matching(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The inverse of `moments`."""
         shape = 0.5 + 1 / variance
-        for _ in range(4):
-            trigamma = zeta(2, shape)
-            shape -= trigamma * (1 - trigamma / variance) / (2 * zeta(3, shape))
+        for _ in range(4):  # Newton's method on the reciprocal, which is nearly linear
+            value = trigamma(shape)
+            shape += 1e-4 * shape * (1 / variance - 1 / value) / (1 / trigamma(1.0001 * shape) - 1 / value)
         return shape, mean + digamma(shape)
 
     def above(self, x: Any, shape: Floats, log_scale: Floats) -> Floats:
@@ -121,30 +130,25 @@ class Dispersion(Uncertainty):
         return evidence, after, scale
 
     def _nodes(self, sample: Floats) -> tuple[Floats, Floats, Floats]:
-        """A midpoint rule that closes in on the posterior, on sinh scales to resolve a narrow peak."""
+        """The prior's levels and spreads, and their weights. Sinh scales resolve a narrow peak."""
         units = np.flatnonzero(self._half_df > 0)
         units = units[np.lexsort((self._half_df[units], sample[units]))]
         stride = -(-len(units) // MOST_FITTED)
         units = units[stride // 2 :: stride]
         fine = np.array([1, len(units) ** 0.25]) / np.sqrt(self._half_df[units].sum())
         low, high = np.arcsinh(np.array([[-10, 0], [10, WIDEST]]) / fine)
-        while True:
-            step = (high - low) / SIDE
-            grid = low + step * (np.indices((SIDE, SIDE)).reshape(2, -1).T + 0.5)
-            level, spread = (fine * np.sinh(grid)).T
-            density = np.log(np.cosh(grid)).sum(1)
-            for some in np.array_split(units, 1 + len(units) * len(grid) // CELLS):
-                density += np.logaddexp(*self._update(level[:, None], spread[:, None], some)[0]).sum(1)
-            inside = grid[density > density.max() - 10]
-            low, high = (
-                np.maximum(inside.min(0) - 1.5 * step, low),
-                np.minimum(inside.max(0) + 1.5 * step, high),
-            )
-            if (high - low > 0.5 * SIDE * step).all():
-                break
+
+        def log_density(grid: Floats) -> Floats:
+            level, spread = (fine * np.sinh(grid)).T[..., None]
+            parts = np.array_split(units, 1 + len(units) * len(grid) // CELLS)
+            evidence = sum(np.logaddexp(*self._update(level, spread, some)[0]).sum(1) for some in parts)
+            return np.log(np.cosh(grid)).sum(1) + evidence
+
+        grid, weights = midpoints(log_density, low, high, SIDE)
+        level, spread = (fine * np.sinh(grid)).T
         # Thin the nodes by systematic sampling: the more units, the less the prior is in doubt.
         count = int(np.clip(2e5 / len(sample), 12, 2000))
-        picks = np.searchsorted(np.cumsum(softmax(density)), (np.arange(count) + 0.5) / count)
+        picks = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)
         picks, times = np.unique(picks, return_counts=True)
         return level[picks], spread[picks], times / count
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, zeta
+from scipy.special import digamma
 
-from shrinkage.empirical_bayes.dispersion.model import FREAK_SHAPE, Dispersion, Some
+from shrinkage.empirical_bayes.dispersion.model import FREAK_SHAPE, Dispersion, Some, trigamma
 from shrinkage.uncertainty import Floats
 
 UNITS_FOR_KNOTS = (8, 30, 100, 300, 1000)  # for a line, and for each further knot
+STRAY = 10  # times the range of the other units' means
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,12 @@ class SpreadPrior:
 
 
 class StandardDeviations(Dispersion):
-    """From each unit's mean, its sample variance (above zero) and that one's degrees of freedom."""
+    """From each unit's mean, its sample variance (above zero) and that one's degrees of freedom.
 
-    def __init__(self, mean: Floats, variance: Floats, df: Floats) -> None:
+    `lean` is the covariance of the log variance's error with the mean's, the latter in standard errors.
+    """
+
+    def __init__(self, mean: Floats, variance: Floats, df: Floats, lean: Floats) -> None:
         used = df > 0
         knots = _knots(mean[used])
         x = _hats(mean, knots)
@@ -45,7 +49,9 @@ class StandardDeviations(Dispersion):
         self._trend = x @ coefficients
         # The trend is read at the unit's sample mean, which has an error of its own.
         se = np.exp(self._trend / 2) / np.sqrt(df + 1)
-        blur = ((_hats(mean + se, knots) - _hats(mean - se, knots)) @ coefficients / 2) ** 2
+        drift = (_hats(mean + se, knots) - _hats(mean - se, knots)) @ coefficients / 2
+        # In skewed values the two errors move together, which hides some of the spread around the trend.
+        blur = drift**2 + 2 * np.maximum(drift * lean, 0)
         super().__init__(np.where(used, variance, 0) * np.exp(-self._trend), df, wobble, blur)
         shape = 1 / self.spread**2
         shift = self.level + np.log(shape) - digamma(shape)
@@ -74,6 +80,9 @@ class StandardDeviations(Dispersion):
 
 def _knots(mean: Floats) -> Floats:
     count = 1 + int(np.searchsorted(UNITS_FOR_KNOTS, len(mean), side="right"))
+    if count > 1:  # A stray unit or two, as from a typing error, would have a stretch of the trend to itself.
+        low, high = np.sort(mean)[[2, -3]]
+        mean = mean[np.abs(mean - np.clip(mean, low, high)) <= STRAY * (high - low)]
     knots = np.unique(np.quantile(mean, np.linspace(0.005, 0.995, count), method="nearest"))
     return knots[np.diff(knots, prepend=-np.inf) > 1e-12 * np.abs(knots).max()]
 
@@ -90,7 +99,7 @@ def _fit_trend(x: Floats, variance: Floats, df: Floats) -> tuple[Floats, Floats]
     """Robust regression of log variances. The grid carries the error in its level, so that is left out."""
     used = df > 0
     half, rows = df[used] / 2, x[used]
-    y, noise = np.log(variance[used]) - digamma(half) + np.log(half), zeta(2, half)
+    y, noise = np.log(variance[used]) - digamma(half) + np.log(half), trigamma(half)
     residual = y - np.median(y)
     for _ in range(8):
         between = max(
@@ -104,13 +113,19 @@ def _fit_trend(x: Floats, variance: Floats, df: Floats) -> tuple[Floats, Floats]
     return coefficients, (x - np.average(rows, 0, weights)) @ np.linalg.cholesky(covariance)
 
 
-def excess_kurtosis(games: Floats, squares: Floats, fourths: Floats) -> float:
-    """The units' average, from their sums of powers of deviations, or zero unless it is clearly above."""
-    used = (games > 3) & (squares > 0)
-    n = games[used]
+def shape_of(games: Floats, squares: Floats, cubes: Floats, fourths: Floats) -> tuple[float, float]:
+    """The units' skewness and excess kurtosis (at least zero), from their sums of powers of deviations.
+
+    A sample's own variance grows with its outliers and hides them. So each statistic is divided by its
+    response to a slight departure from normality, and weighted by its precision for normal data.
+    """
+    used = (games > 3) & (squares > 1e-100)
+    n, squares = games[used], squares[used]
     if len(n) < 3:
-        return 0.0
-    each = (n - 1) * ((n + 1) * n * fourths[used] / squares[used] ** 2 - 3 * (n - 1)) / ((n - 2) * (n - 3))
-    precision = (n - 3) * (n - 2) * (n + 3) * (n + 5) / (24 * n * (n - 1) ** 2)  # for normal data
-    average = float(np.average(each, weights=precision))
-    return average if average > 3 / np.sqrt(precision.sum()) else 0.0
+        return 0.0, 0.0
+    skewness = n * np.sqrt(n - 1) / (n - 2) * cubes[used] / squares**1.5
+    kurtosis = (n - 1) * ((n + 1) * n * fourths[used] / squares**2 - 3 * (n - 1)) / ((n - 2) * (n - 3))
+    skew = np.average(skewness * (n + 6) / n, weights=(n - 2) * n / (n + 6))
+    response = (n - 1) ** 2 / ((n + 3) * (n + 5))
+    excess = np.average(kurtosis / response, weights=response * (n - 3) * (n - 2) / n)
+    return float(skew), max(float(excess), 0.0)

@@ -7,8 +7,9 @@ points and bandwidths are on that scale.
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaln, ndtr, xlog1py, xlogy
+from scipy.special import betaln, ndtr, xlog1py, xlogy
 
+from shrinkage.empirical_bayes.conjugate.mixture import Betas
 from shrinkage.uncertainty import Floats
 
 
@@ -56,10 +57,9 @@ class NormalFamily:
         return mean + sd * rng.standard_normal(mean.shape)
 
 
-class BinomialFamily:
+class BinomialFamily(Betas):
     """A unit is (successes, trials), located by its arcsine, and a kernel is a Beta (a, b)."""
 
-    bounds = (0.0, 1.0)
     no_data = (0.0, 0.0)
 
     def locate(self, successes: Floats, trials: Floats) -> tuple[Floats, Floats]:
@@ -84,18 +84,6 @@ class BinomialFamily:
         a, b = size * rate + 0.5, size * (1 - rate) + 0.5
         after = a + successes, b + (trials - successes)
         return betaln(*after) - betaln(a, b), *after
-
-    def moments(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
-        return a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1))
-
-    def above(self, x: Any, a: Floats, b: Floats) -> Floats:
-        return 1 - betainc(a, b, np.clip(x, 0, 1))
-
-    def density(self, x: Floats, a: Floats, b: Floats) -> Floats:
-        return np.exp(xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b))
-
-    def draw(self, rng: np.random.Generator, a: Floats, b: Floats) -> Floats:
-        return rng.beta(a, b)
 
 
 Family = NormalFamily | BinomialFamily

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from shrinkage.empirical_bayes.mixtures import Posteriors
 from shrinkage.empirical_bayes.npmle.families import BinomialFamily, Family, NormalFamily
 from shrinkage.empirical_bayes.npmle.grid import candidate_points
-from shrinkage.empirical_bayes.npmle.smoothing import posteriors, smoothed
+from shrinkage.empirical_bayes.npmle.smoothing import Kernels, posteriors, smoothed
 from shrinkage.empirical_bayes.npmle.weights import BLOCK, Likelihoods, best_weights
 from shrinkage.errors import ShrinkageError, counted
 from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
@@ -40,46 +40,28 @@ class Discrete:
         )
 
 
-class Mixture(Uncertainty):
-    """Posterior means under the fitted `prior`, with errors and intervals under a smoothed one.
+class Smoothed(Uncertainty):
+    """Errors, intervals and draws under a smoothed prior.
 
-    No prior on the grid has a mean log likelihood more than `excess` above this one's.
+    `first`, `second` and the estimates `means` have an entry for each distinct pair, and `codes` gives
+    each unit's. By default the estimates are the posterior means under the smoothed prior too.
     """
 
-    def __init__(self, family: Family, first: Floats, second: Floats, seen: np.ndarray) -> None:
-        if not seen.any():
-            raise ShrinkageError("No unit has any data, so there is no prior to estimate.")
-        codes, pairs = pd.factorize(first[seen] + 1j * second[seen])
-        self._family, self._codes = family, np.full(len(first), len(pairs))
-        self._codes[seen] = codes
-        self._first = np.append(pairs.real, family.no_data[0])
-        self._second = np.append(pairs.imag, family.no_data[1])
-        means = self._fit(self._first[:-1], self._second[:-1], np.bincount(codes))
-        self._means = np.clip(np.append(means, self.prior.mean), *family.bounds)
-        super().__init__(self._means[self._codes])
-
-    def _fit(self, first: Floats, second: Floats, counts: Positions) -> Floats:
-        family = self._family
-        location, noise = family.locate(first, second)
-        points, step = candidate_points(location, noise, 400 if len(first) <= MANY_UNITS else 128)
-        # A unit more precise than the grid sees each atom as spread over its cell, not as a point.
-        coarse = np.maximum(noise, step)
-        matrix = Likelihoods(family, points, *family.blurred(first, second, coarse))
-        weights, self.excess = best_weights(matrix, counts / counts.sum())
-        atoms = np.flatnonzero(weights)
-        weights = weights[atoms] / weights.sum()
-        self.prior = Discrete(family.natural(points[atoms]), weights)
-
-        # Units much noisier than the better quarter say little about an atom.
-        say = counts * np.minimum(np.quantile(coarse, 0.25) / coarse, 1) ** 2 + 1e-100
-        means, members, log_noise = np.empty(len(first)), np.zeros(len(atoms)), np.zeros(len(atoms))
-        for span, block in matrix.blocks(atoms):
-            belongs = block * weights[:, None] / (weights @ block)
-            means[span] = self.prior.support @ belongs
-            members += belongs @ say[span]
-            log_noise += belongs @ (say[span] * np.log(coarse[span]))
-        self._kernels = smoothed(points[atoms], weights, members, np.exp(log_noise / members))
-        return means + (1 - (noise / coarse) ** 2) * (family.natural(location) - means)
+    def __init__(
+        self,
+        family: Family,
+        kernels: Kernels,
+        first: Floats,
+        second: Floats,
+        codes: Positions,
+        means: Floats | None = None,
+    ) -> None:
+        self._family, self._kernels = family, kernels
+        self._first, self._second, self._codes = first, second, codes
+        if means is None:
+            means = np.concatenate([some.mean() for _, some in self._posteriors()])
+        self._means = means
+        super().__init__(means[codes])
 
     def _posteriors(self, codes: Positions | slice = slice(None)) -> Iterator[tuple[slice, Posteriors]]:
         first, second = self._first[codes], self._second[codes]
@@ -108,6 +90,62 @@ class Mixture(Uncertainty):
         rows = max(8 * BLOCK // len(codes), 1)
         for done in range(0, count, rows):
             yield np.hstack([some.draws(min(rows, count - done), rng) for _, some in self._posteriors(codes)])
+
+
+class Mixture(Smoothed):
+    """Posterior means under the fitted `prior`, with errors and intervals under a smoothed one.
+
+    No prior on the grid has a mean log likelihood more than `excess` above this one's.
+    """
+
+    def __init__(self, family: Family, first: Floats, second: Floats, seen: np.ndarray) -> None:
+        if not seen.any():
+            raise ShrinkageError("No unit has any data, so there is no prior to estimate.")
+        codes, first, second = _distinct(family, first, second, seen)
+        kernels, means = self._fit(family, first[:-1], second[:-1], np.bincount(codes[seen]))
+        means = np.clip(np.append(means, self.prior.mean), *family.bounds)
+        super().__init__(family, kernels, first, second, codes, means)
+
+    def score(self, first: Floats, second: Floats, seen: np.ndarray) -> Smoothed:
+        """New units, under the smoothed prior, since they need not lie near any point of the fitted one."""
+        codes, first, second = _distinct(self._family, first, second, seen)
+        scored = Smoothed(self._family, self._kernels, first, second, codes)
+        scored._means[-1] = scored.estimate[~seen] = self.prior.mean
+        return scored
+
+    def _fit(
+        self, family: Family, first: Floats, second: Floats, counts: Positions
+    ) -> tuple[Kernels, Floats]:
+        location, noise = family.locate(first, second)
+        points, step = candidate_points(location, noise, 400 if len(first) <= MANY_UNITS else 128)
+        # A unit more precise than the grid sees each atom as spread over its cell, not as a point.
+        coarse = np.maximum(noise, step)
+        matrix = Likelihoods(family, points, *family.blurred(first, second, coarse))
+        weights, self.excess = best_weights(matrix, counts / counts.sum())
+        atoms = np.flatnonzero(weights)
+        weights = weights[atoms] / weights.sum()
+        self.prior = Discrete(family.natural(points[atoms]), weights)
+
+        # Units much noisier than the better quarter say little about an atom.
+        say = counts * np.minimum(np.quantile(coarse, 0.25) / coarse, 1) ** 2 + 1e-100
+        means, members, log_noise = np.empty(len(first)), np.zeros(len(atoms)), np.zeros(len(atoms))
+        for span, block in matrix.blocks(atoms):
+            belongs = block * weights[:, None] / (weights @ block)
+            means[span] = self.prior.support @ belongs
+            members += belongs @ say[span]
+            log_noise += belongs @ (say[span] * np.log(coarse[span]))
+        kernels = smoothed(points[atoms], weights, members, np.exp(log_noise / members))
+        return kernels, means + (1 - (noise / coarse) ** 2) * (family.natural(location) - means)
+
+
+def _distinct(
+    family: Family, first: Floats, second: Floats, seen: np.ndarray
+) -> tuple[Positions, Floats, Floats]:
+    """Each unit's place among the distinct pairs, and those pairs. The last stands for no data."""
+    places, pairs = pd.factorize(first[seen] + 1j * second[seen])
+    codes = np.full(len(first), len(pairs))
+    codes[seen] = places
+    return codes, np.append(pairs.real, family.no_data[0]), np.append(pairs.imag, family.no_data[1])
 
 
 def normal_mixture(values: ArrayLike, se: ArrayLike) -> Mixture:
