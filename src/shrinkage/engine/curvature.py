@@ -63,7 +63,7 @@ def observed_hessian(
     lengths = np.clip(np.sqrt(here.noise), 1e-5, 0.1)[:, None] / np.sqrt(np.abs(diagonal_of(here.hessian)))
     origins = point[np.arange(batch).repeat(entries.count)]
     moved = entries.move(origins, (lengths[..., None] * np.eye(entries.count)).reshape(-1, entries.count))
-    gradients = objective(moved, responses.repeat(entries.count)).gradient
+    gradients = objective(moved, responses.repeat(entries.count), curvature=False).gradient
     if entries.correlated:
         turn = moved.axes.mT @ origins.axes
         turned = turn.mT @ entries.matrix(gradients / entries.multiplicity) @ turn

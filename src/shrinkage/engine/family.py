@@ -51,13 +51,14 @@ class Binomial:
         return -2 * float(self.weights[mixed] @ (gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)))
 
     def local(self, predictor: Floats) -> Local:
-        size, counts = self.trials * self.weights, self.counts * self.weights
-        odds = np.exp(-np.abs(predictor))  # of the less likely outcome, so nothing overflows
-        likelier = 1 / (1 + odds)
-        deviance = 2 * (size @ (np.maximum(predictor, 0) - np.log(likelier)) - counts @ predictor)
-        skew = np.copysign((1 - odds) * likelier, -predictor)
-        weight = np.maximum(size * odds * likelier**2, LEAST_WEIGHT)
-        return Local(float(deviance), counts - size * (1 - skew) / 2, weight, skew)
+        above = predictor > 0
+        odds = np.exp(-np.abs(predictor))  # of the less likely outcome, so nothing overflows or cancels
+        size, rarer = self.trials * self.weights, odds / (1 + odds)
+        seen = np.where(above, self.trials - self.counts, self.counts) * self.weights
+        deviance = 2 * (size @ np.log1p(odds) + seen @ np.abs(predictor))
+        side, expected = 1.0 - 2 * above, size * rarer
+        weight = np.maximum(expected * (1 - rarer), LEAST_WEIGHT)
+        return Local(float(deviance), side * (seen - expected), weight, side * (1 - 2 * rarer))
 
     def draw(self, predictor: Floats, rng: np.random.Generator) -> Floats:
         return rng.binomial(self.trials.astype(np.int64), expit(predictor)).astype(np.float64)

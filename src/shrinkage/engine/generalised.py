@@ -13,8 +13,10 @@ from shrinkage.engine.laplace import LaplaceObjective, Working
 from shrinkage.engine.linear import LinearModel, LinearProblem
 from shrinkage.engine.moments import ratio_guess
 from shrinkage.engine.penalty import Penalty
-from shrinkage.engine.quadratic import Optimum
+from shrinkage.engine.posterior import Posterior
+from shrinkage.engine.quadratic import Optimum, Quadratic
 from shrinkage.engine.search import search
+from shrinkage.engine.solution import Solution
 
 ONE = np.zeros(1, np.intp)
 
@@ -70,10 +72,32 @@ class GeneralisedProblem:
         fixed = slice(self.design.layout.entries.count, None)
         return self.design.x_basis.T @ covariance[fixed, fixed] @ self.design.x_basis
 
-    def linearised(self, point: Covariances) -> tuple[LinearProblem, Covariances]:
-        """The weighted linear model at the mode, and the same variances as its point."""
+
+class GeneralisedPosterior(Posterior):
+    """Effects follow the weighted linear model at the mode, and the variances the Laplace criterion."""
+
+    def __init__(self, problem: GeneralisedProblem, point: Covariances) -> None:
+        self.laplace, self.optimum = problem.objective, point
         with np.errstate(all="ignore"):
-            working = self.objective.mode(point).working
-        model = LinearModel(self.design.reweighted(working.root), True, self.penalty.with_unit_residual())
-        response = working.predictor - self.offset + working.local.score / working.local.weight
-        return LinearProblem(model, response[None]), self.objective.relative(point).extended(np.ones((1, 1)))
+            working = self.laplace.mode(point).working
+        model = LinearModel(
+            problem.design.reweighted(working.root), True, problem.penalty.with_unit_residual()
+        )
+        response = working.predictor - problem.offset + working.local.score / working.local.weight
+        variances = self.laplace.relative(point).extended(np.ones((1, 1)))
+        super().__init__(LinearProblem(model, response[None]), variances)
+        self.cost = self.laplace.cost / 2
+
+    def _likelihood(self, solution: Solution, point: Covariances) -> tuple[Quadratic, Floats]:
+        """The linear model's own optimum lies lower, so its gradient is made to agree with Laplace's."""
+        quadratic, trace = super()._likelihood(solution, point)
+        count = self.design.layout.entries.count
+        restriction = trace[:, :count] - solution.traces()
+        quadratic.gradient[:, :count] = (
+            self.laplace.likelihood(self.optimum).gradient[:, :count] + restriction
+        )
+        return quadratic, trace
+
+    def _criterion(self, points: Covariances) -> Floats:
+        coefficients = self.laplace.coefficients(self.optimum).repeat(len(points), 0)
+        return self.laplace.marginal(self.laplace.relative(points).extended(coefficients))

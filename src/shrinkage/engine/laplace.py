@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.engine.arrays import Floats, Integers
+from shrinkage.engine.cholesky import log_determinant, whiten
 from shrinkage.engine.conditional import Conditional
 from shrinkage.engine.covariance import Covariances, entries_of
 from shrinkage.engine.curvature import scoring_hessian
@@ -30,6 +31,16 @@ class Working:
         self.reduction = Reduction(
             design.layout, design.solver, design.codes, [z * self.root for z in design.z]
         )
+
+        self._elimination: Elimination | None = None
+
+    def eliminate(self, point: Covariances) -> Elimination:
+        """A change of coefficients alone leaves this as it was."""
+        last = self._elimination
+        if last is None or not (last.point.same_as(point) and np.array_equal(last.point.axes, point.axes)):
+            self._elimination = last = None  # frees its memory first
+            self._elimination = last = Elimination(self.reduction.blocks, point)
+        return last
 
     def response(self, fixed: Floats) -> Floats:
         return self.root * (self.predictor - fixed) + self.local.score / self.root
@@ -65,10 +76,25 @@ class LaplaceObjective:
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"working": None}
 
-    def __call__(self, point: Covariances, responses: Integers) -> Quadratic:
-        quadratic = Quadratic.join([self._quadratic(point[i : i + 1]) for i in range(len(point))])
+    def __call__(self, point: Covariances, responses: Integers, curvature: bool = True) -> Quadratic:
+        quadratic = Quadratic.join([self.likelihood(point[i : i + 1], curvature) for i in range(len(point))])
         self.penalty.add_to(quadratic, point, self.entries)
         return quadratic
+
+    def marginal(self, point: Covariances) -> Floats:
+        """The criterion at each point's variances, with the coefficients integrated out from near its own."""
+        values, rest = np.empty(len(point)), slice(self.design.layout.entries.count, None)
+        for i in range(len(point)):
+            member = point[np.array([i])]
+            for _ in range(4):
+                here = self.likelihood(member, curvature=False)
+                whitener = whiten(here.hessian[:, rest, rest])
+                slope = whitener[0] @ here.gradient[0, rest]
+                values[i] = here.value[0] - slope @ slope / 2 + log_determinant(whitener)[0]
+                if not slope @ slope > 1:
+                    break
+                self.coefficients(member)[0] -= slope @ whitener[0]
+        return values
 
     def mode(self, point: Covariances) -> Mode:
         """Penalised iteratively reweighted least squares, until a step is negligible beside the first."""
@@ -78,7 +104,7 @@ class LaplaceObjective:
         working = self.working or Working(design, fixed, family.local(fixed))
         score, value, enough = np.zeros(design.layout.size), np.inf, 0.0
         for steps in range(MOST_STEPS):
-            elimination = Elimination(working.reduction.blocks, relative)
+            elimination = working.eliminate(relative)
             target = elimination.project(working.reduction.split(working.response(fixed)[None]))[1]
             change = fixed + design.times_z(elimination.effects_of(target)[0])[0] - working.predictor
             towards, fall = target[0, 0] - score, working.local.weight @ change**2
@@ -88,6 +114,10 @@ class LaplaceObjective:
                     break
             else:
                 enough = min(1e-4 * fall, 1e-4) + 1e-17 * working.local.weight.sum()
+                if fall < 1e-18:  # already at this point's mode
+                    value, fall = working.local.deviance + variances @ target[0, 0] ** 2, 0.0
+                    value -= 2 * working.local.score @ change
+                    break
             for share in 0.5 ** np.arange(40):
                 predictor, moved = working.predictor + share * change, score + share * towards
                 local = family.local(predictor)
@@ -107,7 +137,8 @@ class LaplaceObjective:
         self.working = working if np.isfinite(fall) else None
         return Mode(working, elimination, target[0, 0], change, value - fall)
 
-    def _quadratic(self, point: Covariances) -> Quadratic:
+    def likelihood(self, point: Covariances, curvature: bool = True) -> Quadratic:
+        """At one point, without the penalty."""
         design, entries, p = self.design, self.design.layout.entries, len(self.design.x)
         working, elimination, score, change, value = self.mode(point)
         local = working.local
@@ -121,17 +152,16 @@ class LaplaceObjective:
         slope = form[:p, p] - 2 * design.x @ (local.score - local.weight * change)
         gradient = np.concatenate([(trace - signal)[0] + against[:, p], slope])
 
-        hessian = np.empty((self.entries.count, self.entries.count))
+        hessian = np.zeros((self.entries.count, self.entries.count))
         own, rest = slice(entries.count), slice(entries.count, None)
-        information = form[:p, :p] + np.diag(1e-12 * form.diagonal()[:p] + 1e-300)
-        shared = against[:, :p] @ np.linalg.solve(information, against[:, :p].T)
-        average = elimination.inner_products(directions) - shared
-        hessian[own, own] = scoring_hessian(
-            entries, elimination.point.variances, trace, signal, average, design.rows
-        )[0]
-        hessian[own, own] += 2 * shared
-        hessian[own, rest], hessian[rest, own] = 2 * against[:, :p], 2 * against[:, :p].T
-        hessian[rest, rest] = 2 * information
+        hessian[rest, rest] = 2 * form[:p, :p] + np.diag(1e-12 * form.diagonal()[:p] + 1e-300)
+        if curvature:
+            shared = 2 * against[:, :p] @ np.linalg.solve(hessian[rest, rest], against[:, :p].T)
+            average, variances = elimination.inner_products(directions) - shared, elimination.point.variances
+            hessian[own, own] = (
+                scoring_hessian(entries, variances, trace, signal, average, design.rows)[0] + 2 * shared
+            )
+            hessian[own, rest], hessian[rest, own] = 2 * against[:, :p], 2 * against[:, :p].T
         value += float((local.weight * tilt) @ change + elimination.log_det_v[0]) + self.constant
         noise = local.weight @ change**2 + 1e-14 * local.weight.sum() + 1e-14 * abs(value) + elimination.error
         return Quadratic(np.array([value]), gradient[None], hessian[None], np.array([noise]))

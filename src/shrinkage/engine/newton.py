@@ -50,7 +50,7 @@ def minimise(objective: Objective, start: Covariances, responses: Integers) -> O
         there = objective(trial, responses)
         _align_null_axes(entries, trial, there)
         better = there.value <= here.value + here.noise + np.where(there.noise < np.inf, there.noise, 0)
-        near = better & (remaining < NEAR)
+        near = better & ((remaining < NEAR) | (steps >= patience + 6))
         if not near.any():
             learnt[better] = 0
         elif steps >= patience:

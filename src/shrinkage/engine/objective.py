@@ -75,19 +75,21 @@ class GaussianObjective:
         log_det = solution.log_det_v + solution.log_det_x if self.reml else solution.log_det_v
         return log_det + solution.r2 / residual + self.df * np.log(2 * np.pi * residual)
 
-    def __call__(self, point: Covariances, responses: Integers) -> Quadratic:
+    def __call__(self, point: Covariances, responses: Integers, curvature: bool = True) -> Quadratic:
         parts = []
         for chunk in self.effort.chunks(len(point)):
             self._last = None
             self._last = Solution(self.products.take(responses[chunk]), self.relative(point[chunk]))
-            parts.append(self.likelihood(self._last, point[chunk])[0])
+            parts.append(self.likelihood(self._last, point[chunk], curvature)[0])
         quadratic = Quadratic.join(parts)
         self.penalty.add_to(quadratic, point, self.entries)
         return quadratic
 
-    def likelihood(self, solution: Solution, point: Covariances) -> tuple[Quadratic, Floats]:
+    def likelihood(
+        self, solution: Solution, point: Covariances, curvature: bool = True
+    ) -> tuple[Quadratic, Floats]:
         """The criterion with its derivatives, and the trace part of the gradient."""
-        derivatives = solution.derivatives(self.reml)
+        derivatives = solution.derivatives(self.reml, curvature)
         if self.penalty.absolute:
             trace, signal, information = self._absolute(derivatives, solution, point)
         else:

@@ -13,6 +13,7 @@ from shrinkage.engine.effects import Effects
 from shrinkage.engine.linear import LinearProblem
 from shrinkage.engine.nodes import Neighbourhood, Nodes, posterior_nodes
 from shrinkage.engine.objective import GaussianObjective
+from shrinkage.engine.quadratic import Quadratic
 from shrinkage.engine.solution import Solution
 from shrinkage.engine.threads import one_thread
 
@@ -25,6 +26,7 @@ class Posterior:
     def __init__(self, problem: LinearProblem, point: Covariances) -> None:
         self.problem, self.point, self.design = problem, point, problem.design
         self.objective = GaussianObjective(problem.products, True, problem.penalty, self.design.effort)
+        self.cost = self.objective.cost
 
     @cached_property
     @one_thread()
@@ -37,14 +39,15 @@ class Posterior:
         objective, solution, layout = self.objective, self.at_estimate.solution, self.design.layout
         with np.errstate(all="ignore"):
             point = self.point.along(solution.point)
-            quadratic, trace = objective.likelihood(solution, point)
+            quadratic, trace = self._likelihood(solution, point)
             levels = np.append(layout.levels, [objective.df] * objective.penalty.absolute)
             signs = np.where(np.add.reduceat(solution.scores[0, -1] ** 3, layout.starts) < 0, -1.0, 1.0)
             trace = np.maximum(trace[0, objective.entries.diagonal], 1e-100)
             near = Neighbourhood(point, quadratic, trace, levels, signs)
-            return posterior_nodes(
-                near, objective.entries, objective.penalty, self._criterion, objective.cost
-            )
+            return posterior_nodes(near, objective.entries, objective.penalty, self._criterion, self.cost)
+
+    def _likelihood(self, solution: Solution, point: Covariances) -> tuple[Quadratic, Floats]:
+        return self.objective.likelihood(solution, point)
 
     def _criterion(self, points: Covariances) -> Floats:
         return np.concatenate(

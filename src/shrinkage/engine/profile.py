@@ -54,8 +54,8 @@ class _Pulled:
             value = value / np.sqrt(variance[:, 0])
         return value, gradient
 
-    def __call__(self, point: Covariances, responses: Integers) -> Quadratic:
-        here = self.inner(point, np.zeros_like(responses))
+    def __call__(self, point: Covariances, responses: Integers, curvature: bool = True) -> Quadratic:
+        here = self.inner(point, np.zeros_like(responses), curvature)
         value, gradient = self.measure(point, responses)
         stiffness, stretch = self.stiffness[responses], value - self.targets[responses]
         here.value += stiffness * stretch**2 / 2

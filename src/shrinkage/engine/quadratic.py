@@ -44,7 +44,8 @@ class Objective(Protocol):
     def relative(self, point: Covariances) -> Covariances:
         """The part of a point that is the terms' S."""
 
-    def __call__(self, point: Covariances, responses: Integers) -> Quadratic: ...
+    def __call__(self, point: Covariances, responses: Integers, curvature: bool = True) -> Quadratic:
+        """Without `curvature` the Hessian may be anything."""
 
 
 class Optimum(NamedTuple):

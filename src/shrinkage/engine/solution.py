@@ -52,8 +52,10 @@ class Solution(Elimination):
         """The BLUPs, (B, effects)."""
         return self.effects_of(self.scores[:, -1:])[:, 0] * np.sqrt(self.r2)[:, None]
 
-    def derivatives(self, reml: bool) -> Derivatives:
+    def derivatives(self, reml: bool, curvature: bool = True) -> Derivatives:
         directions = self.directions(self.scores[:, -1])
         against = directions @ self.scores.mT
-        information = self.inner_products(directions) - against[..., :-1] @ against[..., :-1].mT
+        information = -against[..., :-1] @ against[..., :-1].mT
+        if curvature:
+            information += self.inner_products(directions)
         return Derivatives(self.traces(self.scores[:, :-1] if reml else None), against[..., -1], information)

@@ -12,7 +12,7 @@ from shrinkage.display.progress import progress
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.family import Binomial
 from shrinkage.engine.fitted import Fitted
-from shrinkage.engine.generalised import GeneralisedProblem
+from shrinkage.engine.generalised import GeneralisedPosterior, GeneralisedProblem
 from shrinkage.engine.posterior import Posterior
 from shrinkage.engine.profile import Parameter, parameter_limits
 from shrinkage.engine.remainder import Method
@@ -150,7 +150,7 @@ class GeneralisedFit(MixedFit):
     @cached_property
     @one_thread()
     def _posterior(self) -> Posterior:
-        return Posterior(*self._problem.linearised(self._point))
+        return GeneralisedPosterior(self._problem, self._point)
 
     @cached_property
     @one_thread()

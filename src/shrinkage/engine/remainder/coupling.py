@@ -1,6 +1,7 @@
 """The sparse cross-products of a large remainder, which the exact and the iterative solver share."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -60,6 +61,18 @@ class Meetings:
         shape = layout.first.levels, layout.remaining
         self.entries = sp.csr_array((np.arange(len(levels), dtype=np.int32), (levels, columns)), shape)
 
+    @cached_property
+    def templates(self) -> tuple[Any, Any, Any, Any]:
+        """Q'Z, half of Z'Z and their transposes, as patterns. SciPy is slow to make small matrices afresh."""
+        entries, layout, width = self.entries, self.layout, self.layout.first.width
+        starts = np.append(np.arange(width)[:, None] * entries.nnz + entries.indptr[:-1], width * entries.nnz)
+        indices = np.tile(entries.indices, width) if width > 1 else entries.indices
+        values, shape = np.empty(len(indices), np.bool_), (layout.eliminated, layout.remaining)
+        coupling = sp.csr_array((values, indices, starts.astype(indices.dtype)), shape)
+        where = tuple(flat(side) for side in zip(*self.pairs, strict=True))
+        half = sp.csr_array((np.arange(len(where[0])), where), (layout.remaining, layout.remaining))
+        return coupling, half, coupling.T, half.T
+
     def cliques(self) -> Any:
         """Levels that share a row also share its level of the first term, so these are all that H has."""
         entries = self.entries
@@ -76,26 +89,16 @@ class SparseProducts:
     """Q'Z and Z'Z of the remainder, by pair of levels and as matrices."""
 
     def __init__(self, meetings: Meetings, basis: Floats, z: Sequence[Floats]) -> None:
-        self.meetings, layout, columns = meetings, meetings.layout, [basis, *z]
+        self.meetings, columns = meetings, [basis, *z]
         self.links, self.others = (
             [level_sums(m.codes, len(m.first), columns[m.terms[0]], columns[m.terms[1]]) for m in some]
             for some in (meetings.links, meetings.others)
         )
-        entries = meetings.entries
-        values = in_order(self.links, entries)
-        starts = np.append(np.arange(len(values))[:, None] * entries.nnz + entries.indptr[:-1], values.size)
-        indices = np.tile(entries.indices, len(values)) if len(values) > 1 else entries.indices
-        shape = layout.eliminated, layout.remaining
-        self.coupling = sp.csr_array((values.ravel(), indices, starts.astype(indices.dtype)), shape)
-        # Z'Z is this plus its transpose.
+        self.coupling, self.half, self.coupling_turned, self.half_turned = map(copy, meetings.templates)
+        self.coupling.data = self.coupling_turned.data = in_order(self.links, meetings.entries).ravel()
+        # Z'Z is `half` plus its transpose.
         halves = [sums / (1 + m.own) for sums, m in zip(self.others, meetings.others, strict=True)]
-        where = tuple(flat(side) for side in zip(*meetings.pairs, strict=True))
-        self.half = sp.csr_array((flat(halves), where), (layout.remaining, layout.remaining))
-
-    @cached_property
-    def transposes(self) -> tuple[Any, Any]:
-        """Of `coupling` and `half`: views, but slow to make beside a small product."""
-        return self.coupling.T, self.half.T
+        self.half.data = self.half_turned.data = flat(halves).take(self.half.data)
 
 
 class SparseOperator:
@@ -127,14 +130,13 @@ class SparseOperator:
         products, effects = self.products, np.ascontiguousarray(self.root.times(vectors)[0].T)
         levels = (products.coupling @ effects).reshape(len(self.loss), -1, effects.shape[1])
         levels = np.einsum("ijq,jqc->iqc", self.loss, levels).reshape(-1, effects.shape[1])
-        coupling, half = products.transposes
-        out = products.half @ effects + half @ effects + coupling @ levels
+        out = products.half @ effects + products.half_turned @ effects + products.coupling_turned @ levels
         return self.root.transposed_times(np.ascontiguousarray(out.T)[None])
 
     def gather(self, levels: Floats) -> Floats:
         unwhitened = np.einsum("ijq,ciq->jqc", self.whitener, levels[0]).reshape(-1, levels.shape[1])
         return self.root.transposed_times(
-            np.ascontiguousarray((self.products.transposes[0] @ unwhitened).T)[None]
+            np.ascontiguousarray((self.products.coupling_turned @ unwhitened).T)[None]
         )
 
     def spread(self, vectors: Floats) -> Floats:
