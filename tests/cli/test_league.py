@@ -9,11 +9,23 @@ from league.leagues import season, together
 @pytest.mark.parametrize(
     "command",
     [
-        *(f"league --show {view}" for view in ["standings", "fixtures", "ratings"]),
+        *(f"league --show {view}" for view in ["standings", "fixtures", "ratings", "history"]),
+        "league --show positions --where season==2016 --as-of 2017-05-01",
+        "league --game Chelsea Everton",
         *(f"league example --show {view}" for view in ["standings", "fixtures"]),
         *(
             f"backtest example --protocol first-7 --show {view}"
-            for view in ["summary", "scores", "games", "confusion", "thresholds", "pools", "goals", "margins"]
+            for view in [
+                "summary",
+                "scores",
+                "games",
+                "calibration",
+                "confusion",
+                "thresholds",
+                "pools",
+                "goals",
+                "margins",
+            ]
         ),
     ],
 )
@@ -55,6 +67,28 @@ def test_reading_options(run, command):
     assert own.out == run(command, "clean.csv", "--format", "csv").out
 
 
+def test_where_picks_a_division_from_several_files(run):
+    games = season().drop(columns="season")
+    other = games.replace("T", "U", regex=True).assign(Div="E1")
+    together(games[:40].assign(Div="E0"), other).to_csv("both.csv", index=False)
+    other.to_csv("other.csv", index=False)
+    games[40:].assign(home_goals=None, away_goals=None).to_csv("fixtures.csv", index=False)
+    assert "--where" in run("league", "both.csv").err
+    files = ["both.csv", "other.csv", "fixtures.csv"]
+    result = run("league", *files, "--where", "Div == 'E0'", "--where", "season == 2020")
+    assert "8 teams, 40 games played, 16 left" in result.out
+    assert "Kept all of 'fixtures.csv'" in result.err
+    assert "its own --where" in run("league", *files, "--where", "Div == 'E0' and season == 2020").err
+
+
+def test_the_rules_reach_the_table(run):
+    result = run("league", "example", "--points-per-win", "2", "--deduct", "Chelsea=10", "--format", "csv")
+    table = pd.read_csv(io.StringIO(result.out), index_col="team")
+    assert table.points[:2].to_dict() == {"Tottenham Hotspur": 60, "Manchester City": 55}
+    assert table.points["Chelsea"] == 2 * 30 + 3 - 10
+    assert "10 from Chelsea" in result.err
+
+
 def test_where_tests_the_games_as_read(run):
     assert "Season 2015: 20 teams, 380 games" in run("league", "example", "--where", "season < 2016").out
 
@@ -64,6 +98,12 @@ def test_where_tests_the_games_as_read(run):
     [
         ("league --alias Spurs", "joined by ="),
         ("league --as-of soon", "a real day"),
+        ("league --deduct Chelsea=-3", "the points lost"),
+        ("league --deduct Chelsey=3", "Did you mean 'Chelsea'"),
+        ("league --tie-break toss", "no tie-break 'toss'"),
+        ("league --show scorelines", "--game Chelsea Everton"),
+        ("league --model home-away --game Chelsea Everton", "use the model 'dynamic'"),
+        ("backtest example --signals goals,odds", "have no odds"),
         ("league --top -1", "top must be"),
         ("league --where season==2014 --model home-away-map", "Add that season's results"),
         ("backtest example --seasons 2015-16", "starting years"),

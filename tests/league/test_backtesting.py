@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from league.leagues import season, together
 from scipy.special import iv
+from scipy.stats import binomtest
 
 import shrinkage as sh
 from shrinkage.league import table
@@ -12,7 +13,7 @@ TWO = together(season(2019, 10), season(2020, 10))
 FORECAST = ["goal_difference", "p_home", "p_draw", "p_away"]
 
 
-@pytest.mark.parametrize("model", ["home-away", "home-away-map", "home-only"])
+@pytest.mark.parametrize("model", ["dynamic", "home-away", "home-away-map", "home-only"])
 def test_each_week_is_what_a_fit_would_have_said(model):
     games = sh.league.backtest(TWO, model, 2020).games
     assert len(games) == 90
@@ -21,13 +22,14 @@ def test_each_week_is_what_a_fit_would_have_said(model):
         pd.testing.assert_frame_equal(said[[*FORECAST, "pick"]], week[[*FORECAST, "pick"]])
 
 
+@pytest.mark.parametrize("model", ["dynamic", "home-away"])
 @pytest.mark.parametrize("week", [0, 1, 9])
-def test_a_forecast_ignores_its_own_week_and_later(week):
+def test_a_forecast_ignores_its_own_week_and_later(week, model):
     games = season(teams=10)
     tuesday = pd.Timestamp("2020-08-04") + pd.Timedelta(weeks=week)
     games["date"] += pd.to_timedelta(np.tile([-4, 0, 0, 1, 2], 18), "D")
     changed = games.assign(home_goals=games.home_goals.where(games.date < tuesday, 7))
-    one, other = (sh.league.backtest(g).games for g in (games, changed))
+    one, other = (sh.league.backtest(g, model).games for g in (games, changed))
     same = (one[FORECAST] == other[FORECAST]).all(axis=1)
     assert same.tolist() == (one.date < tuesday + pd.Timedelta(weeks=1)).tolist()
 
@@ -49,6 +51,17 @@ def test_scores_follow_their_definitions():
     expected = np.where(priced.home_goals > priced.away_goals, np.log(2), np.log(4))
     assert test.comparison.loc["market", "log_loss"] == pytest.approx(expected.mean())
     assert test.comparison.loc["model, games with odds", "games"] == len(priced)
+
+
+def test_calibration_counts_each_outcome_by_its_probability():
+    test = sh.league.backtest(TWO)
+    found, games = test.calibration(bins=5).set_index(["outcome", "p_from"]), test.games
+    assert found.games.groupby("outcome").sum().tolist() == [180] * 3
+    own = games[games.p_home.between(0.4, 0.6)]
+    wins = int((own.home_goals > own.away_goals).sum())
+    wilson = binomtest(wins, len(own)).proportion_ci(method="wilson")
+    expected = [0.6, len(own), own.p_home.mean(), wins / len(own), *wilson]
+    assert found.loc["home", 0.4].tolist() == pytest.approx(expected, abs=1e-4)
 
 
 def test_skipped_and_unfinished_seasons_are_named():

@@ -67,7 +67,7 @@ def test_any_league_at_any_stage_gives_coherent_odds(teams, share, model, seed):
 @pytest.mark.parametrize("played", [0, 1, 2, 4, 12, 30])
 def test_a_run_of_identical_scores_is_not_refused(played):
     games = season().assign(home_goals=0.0, away_goals=0.0)
-    fit = sh.league.fit(hidden(games, games.index >= played))
+    fit = sh.league.fit(hidden(games, games.index >= played), "home-away")
     assert fit.predict().p_draw.between(0.15, 0.6).all()
     assert "typical football leagues" in fit.notes[-1]
 
@@ -82,7 +82,7 @@ def test_as_of_uses_only_earlier_days():
 
 def test_as_of_picks_the_season():
     assert sh.league.fit(TWO, as_of="2019-09-20").season == 2019
-    opening = sh.league.fit(TWO, as_of="2020-08-08")
+    opening = sh.league.fit(TWO, "home-away-map", as_of="2020-08-08")
     assert (opening.season, opening.n_played, opening.name) == (2020, 0, "home-away-map")
     assert opening.standings().p_title.to_numpy() == pytest.approx(1 / 8, abs=0.015)
 
@@ -133,16 +133,18 @@ def test_other_formats_work_from_their_fixtures():
 
 def test_simulation_agrees_with_the_forecast_and_shares_each_draw():
     # Draws average over the variances, so they centre on the forecast only if a full season pins those down.
-    fit = sh.league.fit(sh.example(), as_of="2016-11-01")
+    fit = sh.league.fit(sh.example(), "home-away-map", as_of="2016-11-01")
     home, away = np.array([0, 0, 2]), np.array([7, 7, 3])
-    drawn = np.concatenate(list(fit.forecaster.simulate(home, away, 40_000, np.random.default_rng(0))))
+    drawn = np.concatenate(
+        list(fit.forecaster.simulate(home, away, np.zeros(3), 40_000, np.random.default_rng(0)))
+    )
     assert (drawn > 0).mean(0) == pytest.approx(fit.forecaster.forecast(home, away).p_home, abs=0.03)
     assert np.corrcoef(drawn.T)[0, 1] > 0.05
     assert not fit.standings(rng=1).equals(fit.standings(rng=2))
 
 
 def test_a_new_team_gets_the_prior():
-    fit = sh.league.fit(TWO)
+    fit = sh.league.fit(TWO, "home-away-map")
     found = fit.predict({"home": ["New", "t00 ", "T00"], "away": ["Newer", "T01", "T01"]})
     assert found.goal_difference[0] == pytest.approx(fit.forecaster.home_advantage)
     assert found.goal_difference[1] == found.goal_difference[2]

@@ -7,9 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shrinkage.cli.games import FILES, Aliases, ColumnNames, DayFirst, DrawThreshold, ModelOption, load_games
-from shrinkage.cli.inputs import Where
-from shrinkage.cli.output import FormatOption, Output, OutputOption
+from shrinkage.cli.games import (
+    FILES,
+    Aliases,
+    ColumnNames,
+    DayFirst,
+    DrawThreshold,
+    ModelOption,
+    Signals,
+    Where,
+    load_games,
+    signal_names,
+)
+from shrinkage.cli.output import FormatOption, Output, OutputOption, ReportOption
 from shrinkage.errors import ShrinkageError
 
 if TYPE_CHECKING:
@@ -23,6 +33,7 @@ class Show(StrEnum):
     summary = "summary"
     scores = "scores"
     games = "games"
+    calibration = "calibration"
     confusion = "confusion"
     thresholds = "thresholds"
     pools = "pools"
@@ -37,6 +48,7 @@ SHORT = {"rank_error": "rank_err", "rank_correlation": "rank_r", "market_rps": "
 def backtest(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help=FILES)],
     model: ModelOption = None,
+    signals: Signals = None,
     seasons: Annotated[
         str | None, typer.Option(metavar="YEARS", help="Starting years to score: 2018-2024, or 2016,2018.")
     ] = None,
@@ -56,6 +68,7 @@ def backtest(
     where: Where = None,
     format: FormatOption = None,
     output: OutputOption = None,
+    report: ReportOption = None,
 ) -> None:
     """Score a league model on past games, beside baselines and the market.
 
@@ -65,19 +78,33 @@ def backtest(
     """
     from shrinkage import league
 
-    out, years = Output.chosen(format, output, inputs=files), None if seasons is None else _years(seasons)
+    out, years = (
+        Output.chosen(format, output, inputs=files, report=report),
+        None if seasons is None else _years(seasons),
+    )
+    if report and show in (Show.goals, Show.margins):
+        raise ShrinkageError(f"--show {show} runs no backtest, so it has no report. Leave out --report.")
     games = load_games(files, where, alias, column, day_first)
     if show in (Show.goals, Show.margins):
         chosen = games if years is None else games[games["season"].isin(years)]
         check = (league.poisson_check if show is Show.goals else league.skellam_check)(chosen)
         return out.show(replace(check.summary(), notes=games.attrs.get("notes", [])), check.table)
-    test = league.backtest(games, model, years, protocol, draw_threshold=draw_threshold)
+    test = league.backtest(
+        games, model, years, protocol, signals=signal_names(signals), draw_threshold=draw_threshold
+    )
     if show is Show.summary:
         tables = {name: getattr(test, name) for name in ("scores", "comparison", "rankings", "confusion")}
-        record = {"model": test.name, "protocol": test.protocol, **tables, "notes": test.notes}
+        record = {
+            "model": test.name,
+            "protocol": test.protocol,
+            "signals": test.signals,
+            **tables,
+            "notes": test.notes,
+        }
         out.show(test.summary(), test.scores, record)
     else:
         out.show(*_view(test, show))
+    out.report(test)
 
 
 def _view(test: "Backtest", show: Show) -> tuple["Summary", "pd.DataFrame"]:
@@ -93,6 +120,9 @@ def _view(test: "Backtest", show: Show) -> tuple["Summary", "pd.DataFrame"]:
         table, best = test.thresholds(), test.best_threshold()
         shown = table[(table.index * 100).round() % 5 == 0].combine_first(table.loc[[best]])
         facts.append(f"A threshold of {best:g} best matches the {test.confusion.loc['draw'].sum():,} draws")
+    elif show is Show.calibration:
+        table = shown = test.calibration()
+        facts.append("observed: how often the outcome came about, with a 95% interval")
     elif show is Show.scores:
         table = test.scores
         shown = table.drop(columns="accuracy").rename(columns=SHORT)

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shrinkage.cli.inputs import locate
+from shrinkage.cli.inputs import locate, meeting
 from shrinkage.cli.messages import note
-from shrinkage.errors import ShrinkageError, counted
+from shrinkage.errors import ShrinkageError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,8 +18,23 @@ ModelOption = Annotated[
     typer.Option(
         "--model",
         metavar="NAME",
-        help="home-away, home-only, or either with -map for priors from the season before. "
-        "By default home-away-map if there is such a season, or else home-away.",
+        help="dynamic, the default; or Bao and Booth's home-away or home-only, either with -map for priors "
+        "from the season before.",
+    ),
+]
+Signals = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--signals",
+        metavar="NAMES",
+        help="What the dynamic model reads: some of goals,shots,xg,odds. By default all that the files have.",
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="EXPR",
+        help='Keep the games that meet a condition: "season >= 2016", or "Div == \'E0\'". May be repeated.',
     ),
 ]
 Aliases = Annotated[
@@ -43,39 +58,67 @@ DrawThreshold = Annotated[
 
 def load_games(
     files: list[str],
-    where: str | None,
+    where: list[str] | None,
     aliases: list[str] | None,
     columns: list[str] | None,
     day_first: bool | None,
 ) -> "pd.DataFrame":
-    """`where` tests the games as read or, if it names other columns such as a division, the files' rows."""
-    from shrinkage.files import read_table
+    """A condition tests the games as read or, if it names other columns, the files' own rows."""
     from shrinkage.formula import condition_columns
     from shrinkage.league import read
-    from shrinkage.league.backtesting import SHOWN
+    from shrinkage.league.reading.schema import CORE, EXTRAS
 
     renamed, named = _pairs(aliases, "--alias", "Spurs=Tottenham"), _pairs(columns, "--column", "home=Host")
-    sources: list = [locate(file) for file in files]
-    if where is not None and not all(name in SHOWN or _is_signal(name) for name in condition_columns(where)):
-        sources, where = [_meeting(read_table(source), where) for source in sources], None
-    games = read(sources, renamed, columns=named, dayfirst=day_first)
-    return games if where is None else _meeting(games, where)
+    later = [test for test in where or [] if set(condition_columns(test)) <= {*CORE, *EXTRAS}]
+    first = [test for test in where or [] if test not in later]
+    sources = [locate(file) for file in files]
+    games = read(_own_rows(sources, first) if first else sources, renamed, columns=named, dayfirst=day_first)
+    for test in later:
+        games = meeting(test, games)
+    return games
 
 
-def _is_signal(name: str) -> bool:
-    return name.startswith("odds_") or name.partition("_")[2] in ("shots", "shots_on_target", "xg")
+def _own_rows(paths: list[str], tests: list[str]) -> list["pd.DataFrame"]:
+    """A file without a condition's columns, such as one division's fixtures, is kept whole."""
+    from shrinkage.files import read_table
+    from shrinkage.formula import condition, condition_columns
+    from shrinkage.league.reading.schema import CORE
+
+    named = [name for test in tests for name in condition_columns(test)]
+    tables = [read_table(path, wanted=named, optional=named, rest=True) for path in paths]
+    for test in tests:
+        names = condition_columns(test)
+        tested = [at for at, table in enumerate(tables) if set(names) <= set(table.columns)]
+        if not tested and (ours := set(names).intersection(CORE).difference(tables[0].columns)):
+            raise ShrinkageError(
+                f"--where {test!r} mixes the file's own columns with the inferred {listing(sorted(ours))}. "
+                "Give each its own --where."
+            )
+        tested = tested or [0]
+        # A file of another division has no row to keep, which is a fault only if all are alike.
+        some = [at for at in tested if condition(test, tables[at]).any()] or tested
+        for at, table in enumerate(tables):
+            if at in tested:
+                tables[at] = meeting(test, table) if at in some else table[:0]
+            else:
+                note(f"Kept all of {paths[at]!r}, which lacks the columns of --where {test!r}.")
+    for path, table in zip(paths, tables, strict=True):
+        table.attrs["source"] = repr(path)
+    return [table for table in tables if len(table)]
 
 
-def _meeting(data: "pd.DataFrame", where: str) -> "pd.DataFrame":
-    from shrinkage.formula import condition
+def signal_names(given: list[str] | None) -> list[str] | None:
+    return [name for text in given for name in text.split(",")] if given else None
 
-    meets = condition(where, data)
-    kept = data[meets.to_numpy(dtype=bool, na_value=False)]
-    if kept.empty:
-        raise ShrinkageError(f"No row meets --where {where!r}. Check its values against the file.")
-    if undecided := int(meets.isna().sum()):
-        note(f"Left out {counted(undecided, 'row')} with a missing value in --where.")
-    return kept
+
+def deducted(given: list[str] | None) -> dict[str, int] | None:
+    pairs = _pairs(given, "--deduct", "Everton=8") or {}
+    for team, points in pairs.items():
+        if not (points.isascii() and points.isdecimal() and len(points) < 5):
+            raise ShrinkageError(
+                f"--deduct takes the points lost, as in Everton=8, not {f'{team}={points}'!r}."
+            )
+    return {team: int(points) for team, points in pairs.items()} or None
 
 
 def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str] | None:
@@ -83,7 +126,7 @@ def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]
     for text in given or []:
         name, _, value = (part.strip() for part in text.partition("="))
         if not (name and value):
-            raise ShrinkageError(f"{option} takes two names joined by =, as in {example}, not {text!r}.")
+            raise ShrinkageError(f"{option} takes two parts joined by =, as in {example}, not {text!r}.")
         if pairs.setdefault(name, value) != value:
             raise ShrinkageError(f"{option} gives {name!r} two meanings. Keep one.")
     return pairs or None

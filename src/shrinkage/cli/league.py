@@ -1,25 +1,45 @@
 """`shrinkage league`: a season's projected table, fixtures and ratings."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shrinkage.cli.games import FILES, Aliases, ColumnNames, DayFirst, DrawThreshold, ModelOption, load_games
-from shrinkage.cli.inputs import Where
-from shrinkage.cli.output import THE_REST, FormatOption, Level, Output, OutputOption
+from shrinkage.cli.games import (
+    FILES,
+    Aliases,
+    ColumnNames,
+    DayFirst,
+    DrawThreshold,
+    ModelOption,
+    Signals,
+    Where,
+    deducted,
+    load_games,
+    signal_names,
+)
+from shrinkage.cli.output import THE_REST, FormatOption, Output, OutputOption, ReportOption
+from shrinkage.errors import ShrinkageError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from shrinkage.display.summary import Summary
+    from shrinkage.league import LeagueFit
+
+    View = tuple[Summary, pd.DataFrame]
 
 
 class Show(StrEnum):
     standings = "standings"
     fixtures = "fixtures"
     ratings = "ratings"
+    positions = "positions"
+    history = "history"
+    scorelines = "scorelines"
 
 
-MOST_ROWS, NEXT_GAMES = 40, 20
+MOST_ROWS, NEXT_GAMES, MOST_GOALS, DATES = 40, 20, 6, 6
 EXAMPLE_DAY = "2017-01-01"
 EXAMPLE_NOTE = "This is the bundled Premier League example. For your own: shrinkage league FILE"
 
@@ -30,18 +50,34 @@ def league(
         str | None, typer.Option(metavar="DATE", help="Use only the games before this day: 2017-01-31.")
     ] = None,
     model: ModelOption = None,
-    show: Annotated[Show, typer.Option(help="What to show.")] = Show.standings,
+    signals: Signals = None,
+    show: Annotated[Show, typer.Option(metavar="VIEW", help=f"One of {', '.join(Show)}.")] = Show.standings,
+    game: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="HOME AWAY", help="Show the scorelines of this game.")
+    ] = None,
     top: Annotated[int, typer.Option(metavar="N", help="The places that p_top counts.")] = 4,
     relegated: Annotated[int, typer.Option(metavar="N", help="The places that p_relegation counts.")] = 3,
+    points_per_win: Annotated[int, typer.Option(metavar="N", help="A draw earns one.")] = 3,
+    deduct: Annotated[
+        list[str] | None, typer.Option(metavar="TEAM=N", help="Take points away: Everton=8. May be repeated.")
+    ] = None,
+    tie_break: Annotated[
+        str, typer.Option(metavar="RULE", help="goal-difference or head-to-head.")
+    ] = "goal-difference",
+    simulations: Annotated[int, typer.Option(metavar="N", help="The seasons to simulate.")] = 10_000,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the simulated seasons.")] = 0,
     draw_threshold: DrawThreshold = 0.25,
-    level: Level = 0.95,
+    level: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="The probability that intervals hold: 0.95, or 0.8 for final points."),
+    ] = None,
     alias: Aliases = None,
     column: ColumnNames = None,
     day_first: DayFirst = None,
     where: Where = None,
     format: FormatOption = None,
     output: OutputOption = None,
+    report: ReportOption = None,
 ) -> None:
     """Rate a league's teams and forecast the rest of the season.
 
@@ -53,31 +89,90 @@ def league(
     """
     from dataclasses import replace
 
-    from shrinkage.display.summary import Summary
     from shrinkage.files.bundled import EXAMPLE
     from shrinkage.league import fit
 
     sources = files or [str(EXAMPLE)]
-    out = Output.chosen(format, output, inputs=sources)
+    out = Output.chosen(format, output, inputs=sources, report=report)
     if not (files or as_of or where):
         as_of = EXAMPLE_DAY
-    result = fit(load_games(sources, where, alias, column, day_first), model, as_of)
+    if game:
+        show = Show.scorelines if show is Show.standings else show
+    if (show is Show.scorelines) != bool(game):
+        raise ShrinkageError("--show scorelines and --game go together, as in --game Chelsea Everton.")
+    rules: dict[str, Any] = {
+        "points_per_win": points_per_win,
+        "deductions": deducted(deduct),
+        "tie_break": tie_break,
+        "simulations": simulations,
+        "rng": seed,
+    }
+    result = fit(
+        load_games(sources, where, alias, column, day_first), model, as_of, signals=signal_names(signals)
+    )
 
+    coverage = (0.8 if show is Show.standings else 0.95) if level is None else level
     if show is Show.standings:
-        table = result.standings(top, relegated, rng=seed)
+        table = result.standings(top, relegated, level=coverage, **rules)
         summary = result.summary(table, top, relegated)
+    elif show is Show.positions:
+        summary, table = _positions(result, result.positions(**rules))
     elif show is Show.ratings:
-        ratings = result.ratings(level)
-        table = ratings.table.sort_values("estimate", ascending=False, kind="stable")
-        shown = table.drop(columns=["se", "raw", "prior_mean"])
-        shown = shown.assign(**{name: _goals(shown[name]) for name in shown.columns.drop("n")})
-        title = f"{ratings.summary().title}, with {100 * level:g}% intervals"
-        summary = Summary(title, result.facts, {"": shown}, result.notes)
+        summary, table = _ratings(result, coverage)
+    elif show is Show.history:
+        summary, table = _history(result, coverage)
+    elif game:
+        summary, table = _scorelines(result, *game)
     else:
         table = result.predict(draw_threshold=draw_threshold)
-        tables = {"": table} if out.path else _next_games(table)
-        summary = Summary("Remaining fixtures", result.facts, tables, [*result.notes, *table.attrs["notes"]])
+        summary = _summary(
+            result, "Remaining fixtures", {"": table} if out.path else _next_games(table), table
+        )
     out.show(summary if files else replace(summary, notes=[*summary.notes, EXAMPLE_NOTE]), table)
+    out.report(result, top=top, relegated=relegated, level=level, **rules)
+
+
+def _summary(
+    result: "LeagueFit", title: str, shown: dict[str, "pd.DataFrame"], table: "pd.DataFrame"
+) -> "Summary":
+    from shrinkage.display.summary import Summary
+
+    return Summary(title, result.facts, shown, [*result.notes, *table.attrs.get("notes", [])])
+
+
+def _ratings(result: "LeagueFit", level: float) -> "View":
+    ratings = result.ratings(level)
+    table = ratings.table.sort_values("estimate", ascending=False, kind="stable")
+    shown = table.drop(columns=["se", "raw", "prior_mean"], errors="ignore")
+    shown = shown.assign(**{name: _goals(shown[name]) for name in shown.columns.drop("n")})
+    title = f"{ratings.summary().title}, with {100 * level:g}% intervals"
+    return _summary(result, title, {"": shown}, table), table
+
+
+def _positions(result: "LeagueFit", table: "pd.DataFrame") -> "View":
+    shown = table.map(lambda chance: f"{100 * chance:.0f}" if chance >= 0.005 else "")
+    return _summary(result, "Finishing positions, in per cent", {"": shown.rename(columns=str)}, table), table
+
+
+def _history(result: "LeagueFit", level: float) -> "View":
+    table = result.history(level)
+    wide = table.pivot(index="team", columns="date", values="estimate")
+    last = len(wide.columns) - 1
+    wide = wide.iloc[:, sorted({round(k * last / (DATES - 1)) for k in range(DATES)})]
+    shown = wide.sort_values(wide.columns[-1], ascending=False).apply(_goals)
+    shown = shown.rename(columns=lambda day: f"{day:%d %b}" if day == day else "start").rename_axis(
+        columns=None
+    )
+    return _summary(result, "Ratings through the season, in goals", {THE_REST: shown}, table), table
+
+
+def _scorelines(result: "LeagueFit", home: str, away: str) -> "View":
+    grid = result.scorelines(home, away)
+    shown = (
+        grid.loc[:MOST_GOALS, :MOST_GOALS].map("{:.3f}".format).rename(columns=str).rename_axis(columns=None)
+    )
+    title = f"Scorelines: {home} (rows) v {away} (columns)"
+    return _summary(result, title, {"": shown}, grid), grid.stack().rename("probability").reset_index()
 
 
 def _next_games(fixtures: "pd.DataFrame") -> dict[str, "pd.DataFrame"]:

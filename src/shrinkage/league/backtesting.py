@@ -27,7 +27,7 @@ from shrinkage.league.pools import Pools, pools
 from shrinkage.league.protocol import Forecast, Forecaster, Model
 from shrinkage.league.reading import read
 from shrinkage.league.schedule import Season, unlisted
-from shrinkage.uncertainty import Floats
+from shrinkage.uncertainty import Floats, whole_number
 
 ORDERINGS = ["ratings", "projected points", "table so far"]
 SHOWN = ["season", "date", "home", "away", "home_goals", "away_goals"]
@@ -39,6 +39,7 @@ def backtest(
     seasons: int | Iterable[int] | None = None,
     protocol: str = "weekly",
     *,
+    signals: Iterable[str] | None = None,
     draw_threshold: float = DRAW_THRESHOLD,
 ) -> "Backtest":
     """Score a model on games that it has not seen.
@@ -54,6 +55,8 @@ def backtest(
     protocol : {"weekly", "first-7"}
         Predict each week, Tuesday to Monday, from earlier weeks; or the rest of each season from each
         team's first seven home games.
+    signals : list of str, optional
+        As for `fit`. A game's own odds never inform its forecast.
     draw_threshold : float
         The pick is a draw if the expected goal difference is no further than this from zero.
 
@@ -77,7 +80,7 @@ def backtest(
             f"The protocol {protocol!r} leaves no result to predict in season {listing(present)}. Add more "
             f"results{', or use the weekly protocol' * (protocol != 'weekly')}."
         )
-    chosen = choose(model, games, [folds[0].cutoff for folds in split.values()])
+    chosen = choose(model, games, [folds[0].cutoff for folds in split.values()], signals)
     usable = list(dropwhile(lambda year: not chosen.can_fit(games, split[year][0].cutoff), split))
     skipped = {
         "the games do not include it": [year for year in wanted if year not in present],
@@ -111,6 +114,8 @@ class Backtest:
     games : DataFrame
         A row per game predicted: season, date, teams, goals, and the columns of `LeagueFit.predict`.
     name, protocol : str
+    signals : list of str
+        What the forecasts drew on.
     notes : list of str
         What a reader should know, such as seasons skipped.
     """
@@ -127,6 +132,7 @@ class Backtest:
         self.name, self.protocol, self.draw_threshold = model.name, protocol, draw_threshold
         self.notes = [*games.attrs.get("notes", []), *notes]
         margin, goals = margins(games), games[["home_goals", "away_goals"]].to_numpy(float)
+        self._ordering = ORDERINGS.index(model.ordering)
         unfinished = _unfinished(games, folds[-1].season)
         rows, forecasts, baselines = [], [], []
         self._ranks: dict[int, list[Floats]] = {}
@@ -136,7 +142,8 @@ class Backtest:
             forecasts.append(fitted.forecast(season.home[tested], season.away[tested]))
             baselines.append(scores.base_rates(margin[fold.cutoff.known], int(tested.sum())))
             if season.year != unfinished:
-                self._ranks.setdefault(season.year, []).append(_rank_scores(fold, fitted, goals[season.rows]))
+                self._ranks.setdefault(season.year, []).append(_rank_scores(fold, fitted, goals))
+        self.signals = fitted.signals
         if unfinished is not None:
             self.notes.append(f"Season {unfinished} has no final table yet, so it has no rank scores.")
 
@@ -157,8 +164,8 @@ class Backtest:
         """A row per season, then "overall".
 
         The model's games, rmsep, rps, log_loss and accuracy; the rank_error and rank_correlation of its
-        ratings against the final table; base_rps, from the outcomes' earlier frequencies; and market_rps,
-        over the games that have odds.
+        order against the final table (by projected points for the dynamic model, and by ratings for the
+        paper's); base_rps, from the outcomes' earlier frequencies; and market_rps, over the games with odds.
         """
         years = np.unique(self._seasons).tolist()
         rows = [self._row([year]) for year in years] + [self._row(years)]
@@ -167,7 +174,7 @@ class Backtest:
     def _row(self, years: list[int]) -> dict[str, float]:
         own = np.isin(self._seasons, years)
         row = scores.averaged(self._model[own])
-        row |= dict(zip(scores.RANK_SCORES, self._mean_ranks(years)[0], strict=True))
+        row |= dict(zip(scores.RANK_SCORES, self._mean_ranks(years)[self._ordering], strict=True))
         row["base_rps"] = scores.averaged(self._base[own])["rps"]
         if (priced := own & self._priced).any():
             row["market_rps"] = scores.averaged(self._market[priced])["rps"]
@@ -200,6 +207,18 @@ class Backtest:
         labels = pd.Index(OUTCOMES, name="result"), pd.Index(OUTCOMES, name="pick")
         return pd.DataFrame(np.bincount(cells, minlength=9).reshape(3, 3), *labels)
 
+    def calibration(self, bins: int = 10) -> pd.DataFrame:
+        """How often each outcome came about, by its forecast probability in `bins` equal ranges.
+
+        Returns
+        -------
+        DataFrame
+            A row for each outcome and range that has games: outcome, p_from, p_to, games, the mean
+            `forecast`, the `observed` share, and Wilson's 95% interval for it, `lower` to `upper`.
+        """
+        chances = self.games[list(Forecast._fields[1:])].to_numpy()
+        return scores.calibration(chances, self._margin, whole_number(bins, "bins"))
+
     def thresholds(self, grid: Iterable[float] | None = None) -> pd.DataFrame:
         """For each draw threshold, by default 0 to 1: draws picked, the share of them right, and accuracy."""
         grid = (np.arange(101) / 100).tolist() if grid is None else list(grid)
@@ -229,7 +248,11 @@ class Backtest:
         """Short lines that describe the test."""
         first, last = self._seasons[0], self._seasons[-1]
         span = f"season {first}" if first == last else f"seasons {first} to {last}"
-        return [f"Model {self.name}, protocol {self.protocol}: {counted(len(self.games), 'game')} in {span}"]
+        used = [f"From {', '.join(self.signals)} of earlier games"] * (len(self.signals) > 1)
+        return [
+            f"Model {self.name}, protocol {self.protocol}: {counted(len(self.games), 'game')} in {span}",
+            *used,
+        ]
 
     def summary(self) -> Summary:
         tables = {
@@ -258,8 +281,8 @@ def _unfinished(games: pd.DataFrame, season: Season) -> int | None:
 def _rank_scores(fold: Fold, fitted: Forecaster, goals: Floats) -> Floats:
     """A row for each of ORDERINGS. Teams that an ordering ties share the mean of their places."""
     season, size = fold.season, len(fold.season.teams)
-    done, known = ~np.isnan(goals[:, 0]), fold.cutoff.known[season.rows]
-    now, final = (table.tally(size, season.home[k], season.away[k], *goals[k].T) for k in (known, done))
+    done, known = ~np.isnan(goals[season.rows, 0]), fold.cutoff.known[season.rows]
+    now, final = (table.tally(size, season.results(goals, k)) for k in (known, done))
     left = season.home[done & ~known], season.away[done & ~known]
     projected = table.project(now, *left, fitted.forecast(*left))
     orders = [(fitted.strengths,), projected.order_by, now.order_by]

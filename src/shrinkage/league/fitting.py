@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -10,33 +11,42 @@ import pandas as pd
 
 from shrinkage.columns import Columns
 from shrinkage.display.summary import Summary
-from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.engine.threads import one_thread
+from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.estimates import Estimates
-from shrinkage.league import table
-from shrinkage.league.folds import played_dates
+from shrinkage.league import simulation, table
+from shrinkage.league.folds import played_dates, weekly
 from shrinkage.league.models import choose
 from shrinkage.league.outcomes import DRAW_THRESHOLD, check_threshold, margins, with_forecast
 from shrinkage.league.protocol import Cutoff
 from shrinkage.league.reading import read
 from shrinkage.league.schedule import Season, unlisted
-from shrinkage.uncertainty import Positions, Seed, generator
+from shrinkage.uncertainty import Floats, Positions, Seed, generator, tail_area
 
 SIMULATIONS = 10_000
 MOST_SIMULATIONS = 1_000_000
+# With these headings the table fits in 80 columns.
+SHORT = {"played": "pld", "p_relegation": "p_releg"}
+TIE_BREAKS = ["goal-difference", "head-to-head"]
+DAYS_A_YEAR = 365
 ODDS = ["p_title", "p_top", "p_relegation"]
 
 
-def fit(games: Any, model: str | None = None, as_of: Any = None) -> "LeagueFit":
+def fit(
+    games: Any, model: str | None = None, as_of: Any = None, *, signals: Iterable[str] | None = None
+) -> "LeagueFit":
     """Rate a league's teams from the season so far.
 
     Parameters
     ----------
     games : table, path, or a list of them
         Results and fixtures, as `read` takes or returns them.
-    model : {"home-away", "home-away-map", "home-only", "home-only-map"}, optional
-        By default "home-away-map" if the games include an earlier season, and otherwise "home-away".
+    model : {"dynamic", "home-away", "home-away-map", "home-only", "home-only-map"}, optional
+        By default "dynamic", unless the scores are too high to be goals.
     as_of : date, or text such as "2017-01-31", optional
         Use only the games before this day. Later results become fixtures.
+    signals : list of str, optional
+        What the dynamic model reads besides "goals": "shots", "xg", "odds". By default, all there are.
 
     Examples
     --------
@@ -45,7 +55,7 @@ def fit(games: Any, model: str | None = None, as_of: Any = None) -> "LeagueFit":
     >>> model.standings().index[0]
     'Chelsea'
     """
-    return LeagueFit(read(games), model, None if as_of is None else _day(as_of))
+    return LeagueFit(read(games), model, None if as_of is None else _day(as_of), signals)
 
 
 class LeagueFit:
@@ -61,24 +71,27 @@ class LeagueFit:
     n_played : int
         The season's games that the fit used.
     forecaster
-        The model's own estimates: `home_advantage`, `variances`, and the `MixedFit` as `mixed`.
+        The model's own estimates: `home_advantage`; the dynamic model's `attack`, `defence`, `goals_per_game`
+        and `draw_factor`; the others' `variances`, and their `MixedFit` as `mixed`.
     notes : list of str
         What a reader should know, such as fixtures that were inferred.
     """
 
-    def __init__(self, games: pd.DataFrame, model: str | None, as_of: pd.Timestamp | None) -> None:
+    def __init__(
+        self, games: pd.DataFrame, model: str | None, as_of: pd.Timestamp | None, signals: Any
+    ) -> None:
         known = ~np.isnan(margins(games))
         if as_of is not None:
             known &= played_dates(games, known, "as_of") < as_of.to_datetime64()
         season = Season(games, _current_season(games, known))
         cutoff = Cutoff(season.year, season.teams, known)
-        chosen = choose(model, games, [cutoff])
+        chosen = choose(model, games, [cutoff], signals)
         self.forecaster = next(chosen.walk(games, [cutoff]))
         self.name, self.season, self.teams, self.as_of = chosen.name, season.year, season.teams, as_of
 
+        self._games, self._model, self._season, self._known = games, chosen, season, known
         own, done, added = games.iloc[season.rows], known[season.rows], unlisted(games, season)
-        goals = (own[side].to_numpy(float)[done] for side in ("home_goals", "away_goals"))
-        self._table = table.tally(len(self.teams), season.home[done], season.away[done], *goals)
+        self._results = season.results(games[["home_goals", "away_goals"]].to_numpy(float), done)
         self._home = np.append(season.home[~done], added.home)
         self._away = np.append(season.away[~done], added.away)
         self._dates = own["date"][~done].reset_index(drop=True)
@@ -88,8 +101,8 @@ class LeagueFit:
     def ratings(self, level: float = 0.95) -> Estimates:
         """Each team's strength, with an interval of this coverage.
 
-        A rating is the home effect plus the away effect: the goals by which the team would beat an average
-        one over a game at each ground.
+        A rating is the goals by which the team would beat an average one over a game at each ground. The
+        table splits it into attack and defence or, in the paper's models, into home and away effects.
         """
         return self.forecaster.ratings(level)
 
@@ -122,21 +135,67 @@ class LeagueFit:
         else:
             games = _fixtures(Columns(fixtures))
             home, away = self._positions(games["home"]), self._positions(games["away"])
-            if new := list(dict.fromkeys([*games["home"][home < 0], *games["away"][away < 0]])):
-                notes.append(f"Not in season {self.season}, and so rated as average: {listing(new)}.")
+            notes += self._strangers(games, home, away)
         result = with_forecast(games, self.forecaster.forecast(home, away), draw_threshold)
         result.attrs = {"notes": notes}
         return result
 
+    def scorelines(self, home: str, away: str) -> pd.DataFrame:
+        """The probability of every score in one game: the host's goals by row, the visitor's by column."""
+        game = _fixtures(Columns({"home": [home], "away": [away]}))
+        sides = [self._positions(game[side]) for side in ("home", "away")]
+        chances = self.forecaster.scorelines(*sides)[0]
+        result = pd.DataFrame(chances).rename_axis(index="home_goals", columns="away_goals")
+        result.attrs = {"notes": self._strangers(game, *sides)}
+        return result
+
+    def history(self, level: float = 0.95) -> pd.DataFrame:
+        """The ratings as they stood before the season's first game, and after each week with results.
+
+        Returns
+        -------
+        DataFrame
+            A row for each date and team: date, team, estimate, lower, upper. A week's date is that of its
+            last result; the first date is the day before the season's first.
+        """
+        tail_area(level)
+        folds, dates = (
+            list(weekly(self._games, self._known, self._season)),
+            self._games["date"].iloc[self._season.rows],
+        )
+        first = dates.min() if folds or self.as_of is None else self.as_of
+        days = [first - pd.Timedelta(days=1), *(dates[fold.tested].max() for fold in folds)]
+        fits = [*self._model.walk(self._games, [fold.cutoff for fold in folds]), self.forecaster]
+        tables = [fit.ratings(level).table[["estimate", "lower", "upper"]] for fit in fits]
+        return pd.concat(tables, keys=days, names=["date"]).reset_index()
+
     def standings(
-        self, top: int = 4, relegated: int = 3, *, simulations: int = SIMULATIONS, rng: Seed = 0
+        self,
+        top: int = 4,
+        relegated: int = 3,
+        *,
+        points_per_win: int = 3,
+        deductions: Mapping[str, int] | None = None,
+        tie_break: str = "goal-difference",
+        level: float = 0.8,
+        simulations: int = SIMULATIONS,
+        rng: Seed = 0,
     ) -> pd.DataFrame:
-        """The projected final table, at three points for a win and one for a draw.
+        """The projected final table.
 
         Parameters
         ----------
         top, relegated : int
             The places at each end that `p_top` and `p_relegation` count.
+        points_per_win : int
+            A draw earns one.
+        deductions : mapping, optional
+            Points taken from teams, as in ``{"Everton": 8}``.
+        tie_break : {"goal-difference", "head-to-head"}
+            Teams level on points are parted by goal difference and then goals scored. Head-to-head first
+            counts the points, then the goal difference, of the games among them.
+        level : float
+            The coverage of `points_lower` to `points_upper`.
         simulations : int
             About how often to play the remaining games, each time with a joint draw of the ratings.
         rng : int or Generator
@@ -144,29 +203,87 @@ class LeagueFit:
         Returns
         -------
         DataFrame
-            A row per team, best first: rank; played, points and goal_difference so far; expected_points
-            and expected_goal_difference at the end; p_title, p_top and p_relegation.
+            A row per team, best first: rank; played, points and goal_difference so far; expected_points,
+            points_lower, points_upper and expected_goal_difference at the end; p_title, p_top, p_relegation.
         """
         _check_count("top", top, 0, 10_000)
         _check_count("relegated", relegated, 0, 10_000)
-        _check_count("simulations", simulations, 1, MOST_SIMULATIONS)
-        self._require_schedule()
-        now, games, rng = self._table, (self._home, self._away), generator(rng)
-        final = table.project(now, *games, self.forecaster.forecast(*games))
-        if len(self._home):
-            drawn = self.forecaster.simulate(*games, simulations, rng)
-            places = table.simulated_places(now, *games, drawn, rng)
-        else:
-            places = table.places(*now.order_by)
-        ends = places[:, :1], places[:, :top], places[:, ::-1][:, :relegated]
+        tail_area(level)
+        now, final, rank, seasons = self._play(points_per_win, deductions, tie_break, simulations, rng)
+        ends = seasons.places[:, :1], seasons.places[:, :top], seasons.places[:, ::-1][:, :relegated]
+        lower, upper = (now.points.astype(int) + gained for gained in seasons.gained(level))
         columns = {
-            "rank": (table.places(*final.order_by) > 0).argmax(1) + 1,
+            "rank": rank,
             **{name: getattr(now, name).astype(int) for name in ("played", "points", "goal_difference")},
             "expected_points": final.points,
+            "points_lower": lower,
+            "points_upper": upper,
             "expected_goal_difference": final.goal_difference,
             **{name: end.sum(1).clip(max=1) for name, end in zip(ODDS, ends, strict=True)},
         }
-        return pd.DataFrame(columns, self.teams).sort_values("rank", kind="stable")
+        result = pd.DataFrame(columns, self.teams).sort_values("rank", kind="stable")
+        taken = ", ".join(f"{points} from {team}" for team, points in (deductions or {}).items())
+        result.attrs = {"level": level, "notes": [f"Points deducted: {taken}."] if taken else []}
+        return result
+
+    def positions(
+        self,
+        *,
+        points_per_win: int = 3,
+        deductions: Mapping[str, int] | None = None,
+        tie_break: str = "goal-difference",
+        simulations: int = SIMULATIONS,
+        rng: Seed = 0,
+    ) -> pd.DataFrame:
+        """The probability that each team (row) finishes in each position (column, from 1).
+
+        The options and the order of the teams are those of `standings`, and equal seeds give equal seasons.
+        """
+        *_, rank, seasons = self._play(points_per_win, deductions, tie_break, simulations, rng)
+        places = pd.RangeIndex(1, len(self.teams) + 1, name="position")
+        return pd.DataFrame(seasons.places, self.teams, places).iloc[np.argsort(rank, kind="stable")]
+
+    @one_thread()
+    def _play(
+        self, points_per_win: int, deductions: Any, tie_break: str, simulations: int, seed: Seed
+    ) -> tuple[table.Table, table.Table, Positions, simulation.Seasons]:
+        """The table now, the projected one, the ranks in that, and the simulated seasons."""
+        _check_count("points_per_win", points_per_win, 1, 100)
+        _check_count("simulations", simulations, 1, MOST_SIMULATIONS)
+        if not (isinstance(tie_break, str) and tie_break in TIE_BREAKS):
+            raise unknown("tie-break", tie_break, TIE_BREAKS)
+        self._require_schedule()
+        rules, rng = table.Rules(int(points_per_win), tie_break == "head-to-head"), generator(seed)
+        now, left = table.tally(len(self.teams), self._results, rules), (self._home, self._away)
+        now = now._replace(points=now.points - self._deducted(deductions))
+        final = table.project(now, *left, self.forecaster.forecast(*left), rules)
+        if len(self._home):
+            drawn = self.forecaster.simulate(*left, self._years_ahead(rng), simulations, rng)
+            seasons = simulation.simulate(now, self._results, left, drawn, rules, rng)
+            places = table.places(*final.order_by)
+        else:
+            seasons = simulation.finished(now, self._results, rules)
+            places = seasons.places
+        return now, final, (places > 0).argmax(1) + 1, seasons
+
+    def _deducted(self, deductions: Any) -> Floats:
+        if not isinstance(deductions, Mapping | None):
+            raise ShrinkageError("deductions must map teams to points, as in {'Everton': 8}.")
+        taken = np.zeros(len(self.teams))
+        for team, points in (deductions or {}).items():
+            _check_count(f"The points deducted from {listing([team])}", points, 0, 1000)
+            if (at := self._positions(pd.Series([team]))[0]) < 0:
+                raise unknown("team", team, list(self.teams))
+            taken[at] += points
+        return taken
+
+    def _years_ahead(self, rng: np.random.Generator) -> Floats:
+        """From the last result to each game left. Games with no date ahead fall anywhere, a round a week."""
+        dates = self._games["date"].iloc[self._season.rows]
+        last = dates[self._known[self._season.rows]].max() if self.n_played else dates.min()
+        days = ((self._dates - last) / pd.Timedelta(days=1)).reindex(range(len(self._home))).to_numpy()
+        anywhere = rng.random(len(days)) * 7 * 2 * len(days) / len(self.teams)
+        return np.where(days >= 0, days, anywhere).clip(max=DAYS_A_YEAR) / DAYS_A_YEAR
 
     @property
     def facts(self) -> list[str]:
@@ -186,16 +303,18 @@ class LeagueFit:
             return Summary(ratings.title, self.facts, ratings.tables, [*self.notes, self._unknown_schedule])
         full = self.standings(top, relegated) if standings is None else standings
         brief = full.reset_index().rename(columns={"rank": "#", "points": "pts"})
+        notes = [*full.attrs["notes"], *self.notes]
         if not len(self._home):
-            final = brief[["#", "team", "played", "goal_difference", "pts"]]
-            return Summary("Final table", self.facts[:1], {"": final}, self.notes)
-        brief["projected"] = brief["expected_points"].round().astype(int)
+            over = brief[["#", "team", "played", "goal_difference", "pts"]]
+            return Summary("Final table", self.facts[:1], {"": over}, notes)
+        brief["final"] = brief["expected_points"].round().astype(int)
+        brief["range"] = brief["points_lower"].astype(str) + "-" + brief["points_upper"].astype(str)
         key = (
-            "projected: expected points at the end of the season. p_: the chance of finishing first, in "
-            f"the top {top} and in the bottom {relegated}."
+            f"final: expected points at the end, with their {100 * full.attrs['level']:g}% range. "
+            f"p_: the chance of finishing first, in the top {top} and in the bottom {relegated}."
         )
-        shown = brief[["#", "team", "played", "pts", "projected", *ODDS]]
-        return Summary("Projected final table", self.facts, {"": shown}, [key, *self.notes])
+        shown = brief[["#", "team", "played", "pts", "final", "range", *ODDS]].rename(columns=SHORT)
+        return Summary("Projected final table", self.facts, {"": shown}, [key, *notes])
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -213,6 +332,12 @@ class LeagueFit:
     def _require_schedule(self) -> None:
         if self._doubt:
             raise ShrinkageError(self._unknown_schedule)
+
+    def _strangers(self, games: pd.DataFrame, home: Positions, away: Positions) -> list[str]:
+        new = list(dict.fromkeys([*games["home"][home < 0], *games["away"][away < 0]]))
+        return (
+            [f"Not in season {self.season}, and so given a newcomer's prior: {listing(new)}."] if new else []
+        )
 
     def _positions(self, names: pd.Series) -> Positions:
         loose = {_plain(team): at for at, team in enumerate(self.teams)}

@@ -24,6 +24,7 @@ class HomeAway:
     name: str
     factors: tuple[str, ...]
     uses_priors: bool
+    ordering = "ratings"
 
     def can_fit(self, games: pd.DataFrame, cutoff: Cutoff) -> bool:
         return not self.uses_priors or _Results(games, self.factors).prior(cutoff) is not TYPICAL

@@ -36,6 +36,10 @@ class Forecaster(Protocol):
         """The teams' ratings, without their uncertainty."""
 
     @property
+    def signals(self) -> list[str]:
+        """What it has drawn on."""
+
+    @property
     def facts(self) -> list[str]:
         """Short lines that describe the fit."""
 
@@ -46,17 +50,27 @@ class Forecaster(Protocol):
     def forecast(self, home: Positions, away: Positions) -> Forecast:
         """Position -1 is a team from outside the season, which gets the prior."""
 
+    def scorelines(self, home: Positions, away: Positions) -> Floats:
+        """The probability of each score: (games, home goals, away goals)."""
+
     def ratings(self, level: float) -> Estimates: ...
 
     def simulate(
-        self, home: Positions, away: Positions, count: int, rng: np.random.Generator
+        self, home: Positions, away: Positions, years: Floats, count: int, rng: np.random.Generator
     ) -> Iterator[Floats]:
-        """About `count` joint draws of the games' whole goal differences, some (draws, games) at a time."""
+        """About `count` joint draws of the games' whole goal differences, some (draws, games) at a time.
+
+        Each game is `years` after the last result.
+        """
 
 
 class Model(Protocol):
     @property
     def name(self) -> str: ...
+
+    @property
+    def ordering(self) -> str:
+        """How the model foretells the final table: by "ratings" or by "projected points"."""
 
     def can_fit(self, games: pd.DataFrame, cutoff: Cutoff) -> bool:
         """Whether there is enough history. If so, there is at every later cutoff too."""

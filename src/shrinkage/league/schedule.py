@@ -1,12 +1,13 @@
 """Which games a season still has, where the user's list may stop short."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from shrinkage.errors import counted
-from shrinkage.uncertainty import Positions
+from shrinkage.league.table import Results
+from shrinkage.uncertainty import Floats, Positions
 
 SEASONS_OF_EVIDENCE = 3
 MOST_TEAMS = 60  # No larger league plays a double round robin.
@@ -28,6 +29,10 @@ class Season:
         self.teams = pd.Index(teams, name="team")
         self.home, self.away = codes.reshape(2, -1)
         self.games_each = np.bincount(codes)
+
+    def results(self, goals: Floats, among: Any) -> Results:
+        """Some of the season's own games, given every game's (games, 2) goals."""
+        return Results(self.home[among], self.away[among], *goals[self.rows[among]].T)
 
     def pairings(self) -> Positions:
         """How often each team is the host of each other."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from shrinkage.league.outcomes import outcome
+from shrinkage.league.outcomes import OUTCOMES, outcome
 from shrinkage.league.protocol import Forecast
 from shrinkage.uncertainty import Floats
 
@@ -39,6 +39,27 @@ def market(games: pd.DataFrame) -> Forecast:
     odds = games.reindex(columns=ODDS).to_numpy(float)
     implied = 1 / np.where(odds > 1, odds, np.nan)
     return Forecast(np.full(len(games), np.nan), *(implied / implied.sum(1, keepdims=True)).T)
+
+
+def calibration(chances: Floats, margin: Floats, bins: int) -> pd.DataFrame:
+    """From (games, 3) probabilities."""
+    ranges = np.minimum(chances * bins, bins - 1).astype(np.int64) + bins * np.arange(3)
+    cells, cell, games = np.unique(ranges.ravel(), return_inverse=True, return_counts=True)
+    forecast, observed = (np.bincount(cell, x.ravel()) / games for x in (chances, np.eye(3)[outcome(margin)]))
+    pull = 1.96**2 / games
+    half = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4)
+    return pd.DataFrame(
+        {
+            "outcome": OUTCOMES[cells // bins],
+            "p_from": cells % bins / bins,
+            "p_to": (cells % bins + 1) / bins,
+            "games": games,
+            "forecast": forecast,
+            "observed": observed,
+            "lower": ((observed + pull / 2 - half) / (1 + pull)).clip(0, observed),
+            "upper": ((observed + pull / 2 + half) / (1 + pull)).clip(observed, 1),
+        }
+    )
 
 
 def rank_scores(predicted: Floats, final: Floats) -> tuple[float, float]:

@@ -1,15 +1,35 @@
 """League tables: as they stand, as projected, and as simulated. Teams are positions."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from shrinkage.league.protocol import Forecast
 from shrinkage.uncertainty import Floats, Positions
 
-WIN, DRAW = 3, 1
+
+class Rules(NamedTuple):
+    """A draw earns one point."""
+
+    win: int = 3
+    head_to_head: bool = False
+
+    def points(self, margin: Floats) -> Floats:
+        return np.float32(self.win) * (margin > 0) + (margin == 0)
+
+
+USUAL = Rules()
+
+
+class Results(NamedTuple):
+    home: Positions
+    away: Positions
+    home_goals: Floats
+    away_goals: Floats
+
+    @property
+    def margin(self) -> Floats:
+        return self.home_goals - self.away_goals
 
 
 class Table(NamedTuple):
@@ -23,24 +43,23 @@ class Table(NamedTuple):
         return self.points, self.goal_difference, self.goals_for
 
 
-def _points(margin: Floats) -> Floats:
-    return WIN * (margin > 0) + float(DRAW) * (margin == 0)
-
-
 def _totals(size: int, home: Positions, away: Positions, hosts: Floats, visitors: Floats) -> Floats:
     return np.bincount(np.append(home, away), np.append(hosts, visitors), size).astype(float)
 
 
-def tally(size: int, home: Positions, away: Positions, home_goals: Floats, away_goals: Floats) -> Table:
-    margin, ones = home_goals - away_goals, np.ones(len(home))
-    sides = [(ones, ones), (_points(margin), _points(-margin)), (margin, -margin), (home_goals, away_goals)]
-    return Table(*(_totals(size, home, away, *pair) for pair in sides))
+def tally(size: int, results: Results, rules: Rules = USUAL) -> Table:
+    margin, ones = results.margin, np.ones(len(results.home))
+    sides = [(ones, ones), (rules.points(margin), rules.points(-margin)), (margin, -margin), results[2:]]
+    return Table(*(_totals(size, results.home, results.away, *pair) for pair in sides))
 
 
-def project(table: Table, home: Positions, away: Positions, forecast: Forecast) -> Table:
+def project(
+    table: Table, home: Positions, away: Positions, forecast: Forecast, rules: Rules = USUAL
+) -> Table:
     """The table with the expected points and goal difference of the games that remain."""
-    size, ones, shared = len(table.points), np.ones(len(home)), DRAW * forecast.p_draw
-    points = _totals(size, home, away, WIN * forecast.p_home + shared, WIN * forecast.p_away + shared)
+    size, ones = len(table.points), np.ones(len(home))
+    expected = (rules.win * wins + forecast.p_draw for wins in (forecast.p_home, forecast.p_away))
+    points = _totals(size, home, away, *expected)
     margin = _totals(size, home, away, forecast.goal_difference, -forecast.goal_difference)
     played = table.played + _totals(size, home, away, ones, ones)
     return Table(played, table.points + points, table.goal_difference + margin, table.goals_for)
@@ -59,18 +78,3 @@ def places(*keys: Floats) -> Floats:
 
 def ranks(*keys: Floats) -> Floats:
     return places(*keys) @ np.arange(1, len(keys[0]) + 1)
-
-
-def simulated_places(
-    table: Table, home: Positions, away: Positions, margins: Iterable[Floats], rng: np.random.Generator
-) -> Floats:
-    """The probability of each team (row) finishing in each place, from (draws, games) goal differences."""
-    size, games = len(table.points), np.arange(len(home))
-    hosts, visitors = (csr_array((np.ones(len(games)), (games, s)), (len(games), size)) for s in (home, away))
-    counts = np.zeros(size**2)
-    for margin in margins:
-        points = table.points + _points(margin) @ hosts + _points(-margin) @ visitors
-        difference = table.goal_difference + margin @ (hosts - visitors)
-        order = np.lexsort((rng.random(points.shape), -difference, -points))
-        counts += np.bincount((order * size + np.arange(size)).ravel(), minlength=size**2)
-    return counts.reshape(size, size) * size / counts.sum()

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from shrinkage.columns import Columns
 from shrinkage.distributions import Normal
-from shrinkage.errors import counted
+from shrinkage.errors import ShrinkageError, counted
 from shrinkage.estimates import Estimates
 from shrinkage.league.priors import SeasonPrior
 from shrinkage.league.protocol import Forecast
@@ -68,6 +68,10 @@ class TeamEffects:
         return effect_sums(self.mixed, labels, signs, None if self.opening else np.array([0.5]))
 
     @property
+    def signals(self) -> list[str]:
+        return ["goals"]
+
+    @property
     def facts(self) -> list[str]:
         learnt = f"; priors from {self.prior.season}" if self.prior and self.prior.season is not None else ""
         return [f"Home advantage {self.home_advantage:.2f} goals{learnt}"]
@@ -104,8 +108,13 @@ class TeamEffects:
         draw = ndtr((0.5 - gap) / sd) - ndtr((-0.5 - gap) / sd)
         return Forecast(mean, ndtr((mean - 0.5) / sd), draw, ndtr((-0.5 - mean) / sd))
 
+    def scorelines(self, home: Positions, away: Positions) -> Floats:
+        raise ShrinkageError(
+            "This model forecasts only the goal difference. For scores, use the model 'dynamic'."
+        )
+
     def simulate(
-        self, home: Positions, away: Positions, count: int, rng: np.random.Generator
+        self, home: Positions, away: Positions, years: Floats, count: int, rng: np.random.Generator
     ) -> Iterator[Floats]:
         shares = np.concatenate(list(self._shares.draws(count, rng)))
         step, sigma = max(1, MOST_CELLS // len(home)), np.sqrt(self.variances["residual"])
@@ -126,7 +135,7 @@ class TeamEffects:
             uncertainty,
             prior=Normal(0.0, float(np.sqrt(variance))),
             title=f"Team ratings: {' plus '.join(self._factors)} effect, in goals",
-            predictor=partial(_lookup, pd.Series(self.strengths, self.teams)),
+            predictor=partial(lookup, pd.Series(self.strengths, self.teams)),
             columns={"raw": self._raw(), "n": played, "prior_mean": 0.0, **effects},
             level=level,
             notes=self.notes,
@@ -157,7 +166,7 @@ class _Independent(Uncertainty):
         yield se * rng.standard_normal((count, len(se)))
 
 
-def _lookup(strengths: pd.Series, new_data: Any) -> pd.Series:
+def lookup(strengths: pd.Series, new_data: Any, unseen: float = 0.0) -> pd.Series:
     columns = Columns(new_data)
-    found = strengths.reindex(columns["team"].to_numpy(), fill_value=0.0)
+    found = strengths.reindex(columns["team"].to_numpy(), fill_value=unseen)
     return pd.Series(found.to_numpy(), columns.index, name="estimate")

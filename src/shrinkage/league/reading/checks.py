@@ -30,7 +30,7 @@ def check_one_division(games: pd.DataFrame, sources: list[str]) -> None:
         if divisions.str.casefold().nunique() > 1:
             raise ShrinkageError(
                 f"There are several divisions in {sources[source]} in {season}: {listing(divisions)}. "
-                "Keep the rows of one, in the file or in a frame."
+                f'Keep the rows of one, as with --where "COLUMN == {divisions.iloc[0]!r}".'
             )
     home, away, names = team_codes(games)
     for (source, season), rows in games.groupby(["source", "season"]).indices.items():

@@ -62,7 +62,10 @@ def _stacked(given: list[Any], options: Options, notes: list[str]) -> tuple[pd.D
     headings: list[str] = []
     tables, sources, unused = [], [], set(options.columns.values())
     for number, source in enumerate(given):
-        cells = open_source(source, f"frame {number + 1}" if len(given) > 1 else "the frame", options.columns)
+        name = f"frame {number + 1}" if len(given) > 1 else "the frame"
+        # The command filters a file's rows into a frame, and messages should still name the file.
+        name = source.attrs.get("source", name) if isinstance(source, pd.DataFrame) else name
+        cells = open_source(source, str(name), options.columns)
         sources.append(cells.source)
         headings += filter(None, cells.header)
         unused = {heading for heading in unused if not cells.find(heading)}

@@ -136,5 +136,5 @@ def _require(cells: Cells, at: dict[str, int], names: list[str]) -> None:
 def missing_column(name: str, header: list[str]) -> ShrinkageError:
     return ShrinkageError(
         f"Found no column for {name!r} among {listing(filter(None, header), 12) or 'the headings'}. "
-        f"Rename it, or name it with columns={{{name!r}: ...}}."
+        f"Rename it, or name it with --column {name}=HEADING (in Python, columns={{{name!r}: ...}})."
     )

@@ -1,0 +1,6 @@
+"""Team strengths that drift, tracked by a Kalman filter.
+
+With h and a the two sides' expected goals, a game's *balance* is log(h / a) and its *pace* is
+log(2 sqrt(h a)). The total of two Poisson counts is Poisson and the host's share of it is binomial, so each
+has a filter of its own. A team's attack and defence are half its balance effect, plus and minus its pace's.
+"""

@@ -1,0 +1,86 @@
+"""Goals, shots, xG and odds as readings of a game's balance and pace. Each uses its own game alone."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.league.dynamic import constants, scorelines
+from shrinkage.league.dynamic.kalman import GOALS, ODDS, READINGS, SHOTS, XG
+from shrinkage.league.reading import schema
+from shrinkage.uncertainty import Floats
+
+ON_TARGET_SHARE = 0.36  # Stands in where a game has only one of the two counts of shots.
+
+
+class Readings(NamedTuple):
+    """(games, READINGS), as the filter takes them but before each signal's weight."""
+
+    values: Floats
+    sizes: Floats
+
+
+def readings(
+    games: pd.DataFrame, signals: Collection[str], off_target: float = constants.OFF_TARGET
+) -> tuple[Readings, Readings]:
+    """Of the balance, and of the pace."""
+    counts = np.full((2, len(games), READINGS), np.nan)
+    counts[..., GOALS] = _sides(games, "goals")
+    if "xg" in signals:
+        counts[..., XG] = _recorded(_sides(games, "xg"))
+    if "shots" in signals:  # xG is a better summary of the same shots.
+        counts[..., SHOTS] = np.where(np.isnan(counts[..., XG]), _chances(games, off_target), np.nan)
+    total = counts.sum(0)
+    balance, pace = Readings(counts[0], total), Readings(total.copy(), 1.0 * np.isfinite(total))
+    if "odds" in signals:
+        odds = games[schema.ODDS].to_numpy(float).T
+        priced = np.isfinite(odds).all(0)
+        for own, value in zip((balance, pace), implied(fair(odds[:, priced])), strict=True):
+            own.values[priced, ODDS], own.sizes[priced, ODDS] = value, 1.0
+    return Readings(*map(np.nan_to_num, balance)), Readings(*map(np.nan_to_num, pace))
+
+
+def _sides(games: pd.DataFrame, name: str) -> Floats:
+    return games.reindex(columns=[f"home_{name}", f"away_{name}"]).to_numpy(float).T
+
+
+def _recorded(counts: Floats) -> Floats:
+    """Files write zero for both sides where nobody counted."""
+    return np.where(counts.sum(0) > 0, counts, np.nan)
+
+
+def _chances(games: pd.DataFrame, off_target: float) -> Floats:
+    """The shots that did not score, so that no goal is counted twice."""
+    shots, on_target = (_recorded(_sides(games, name)) for name in ("shots", "shots_on_target"))
+    on_target = np.where(np.isnan(on_target), ON_TARGET_SHARE * shots, on_target)
+    shots = np.where(np.isnan(shots), on_target / ON_TARGET_SHARE, shots)
+    return (on_target + off_target * (shots - on_target).clip(0) - _sides(games, "goals")).clip(0)
+
+
+def fair(odds: Floats) -> Floats:
+    """(3, games) probabilities. A power removes the margin, since bookmakers load it on the long shots."""
+    logs, power = -np.log(odds), np.ones(odds.shape[1])
+    for _ in range(4):
+        chances = np.exp(power * logs)
+        power -= (chances.sum(0) - 1) / (chances * logs).sum(0)
+    return chances / chances.sum(0)
+
+
+def implied(chances: Floats) -> tuple[Floats, Floats]:
+    """The balance and pace at which the outcomes have these probabilities, within football's range."""
+
+    def contrasts(home: Floats, draw: Floats, away: Floats) -> tuple[Floats, Floats]:
+        return np.log(home / away), np.log(home * away) / 2 - np.log(draw)
+
+    lead, decisive = contrasts(*chances.clip(1e-4))
+    balance, pace = (lead / 1.7).clip(-4, 4), np.full(len(lead), constants.PACE.level)
+    for _ in range(5):  # Newton's method, with the slopes that the contrasts have at usual scores.
+        rate = scorelines.rates(balance, pace)
+        found = contrasts(*scorelines.outcomes(rate, constants.DRAW_FACTOR, tail=3)[1:])
+        step = (pace + (decisive - found[1]) / 0.7).clip(0.2, 1.7) - pace
+        balance = (balance + (lead - found[0]) / (1.1 * np.exp(0.55 * pace)) - 0.5 * balance * step).clip(
+            -4, 4
+        )
+        pace = pace + step
+    return balance, pace

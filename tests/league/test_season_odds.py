@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+from league.leagues import hidden, season, together
+
+import shrinkage as sh
+
+TIE_BREAKS = ["goal-difference", "head-to-head"]
+HALF = sh.league.fit(together(season(2019, 10), season(2020, 10)), as_of="2020-10-05")
+# A and B both have nine points. A has the better goal difference, and B won both of their meetings.
+SCORES = {"AB": (0, 1), "BA": (1, 0), "AC": (9, 0), "CA": (0, 1), "AD": (1, 0), "DA": (1, 0)}
+SCORES |= {"BC": (1, 0), "CB": (1, 0), "BD": (0, 1), "DB": (1, 0), "CD": (1, 0), "DC": (0, 0)}
+LEVEL = pd.DataFrame(
+    [(pd.Timestamp(2020, 8, 1 + day), *game, *score) for day, (game, score) in enumerate(SCORES.items())],
+    columns=["date", "home", "away", "home_goals", "away_goals"],
+)
+
+
+def test_positions_agree_with_the_standings():
+    places, table = HALF.positions(), HALF.standings(top=3, relegated=2)
+    assert places.index.equals(table.index)
+    assert np.append(places.sum(), places.sum(axis=1)) == pytest.approx(1)
+    for columns, name in [([1], "p_title"), ([1, 2, 3], "p_top"), ([9, 10], "p_relegation")]:
+        assert places[columns].sum(axis=1).to_numpy() == pytest.approx(table[name].to_numpy())
+
+
+def test_simulated_games_follow_the_forecast_and_drift_apart():
+    home, away, rng = np.array([0, 0, 3, 0, 0]), np.array([7, 7, 2, 7, 7]), np.random.default_rng(0)
+    drawn = np.concatenate(
+        list(HALF.forecaster.simulate(home, away, np.array([0, 0, 0, 1, 1.0]), 200_000, rng))
+    )
+    forecast = HALF.forecaster.forecast(home, away)
+    assert (drawn > 0).mean(0)[:3] == pytest.approx(forecast.p_home[:3], abs=0.004)
+    assert (drawn == 0).mean(0)[:3] == pytest.approx(forecast.p_draw[:3], abs=0.004)
+    together = np.corrcoef(drawn.T)
+    assert 0.03 < together[0, 1] < together[3, 4] - 0.03
+
+
+@pytest.mark.parametrize("unplayed", [[], [11]], ids=["finished", "simulated"])
+def test_head_to_head_comes_before_goal_difference(unplayed):
+    fit = sh.league.fit(hidden(LEVEL, unplayed))
+    usual, direct = (fit.positions(tie_break=rule, deductions={"D": 5, "C": 5}) for rule in TIE_BREAKS)
+    assert (usual.loc["A", 1], usual.loc["B", 2], direct.loc["B", 1], direct.loc["A", 2]) == (1, 1, 1, 1)
+
+
+def test_a_last_game_gives_exact_odds():
+    fit = sh.league.fit(hidden(LEVEL, [11]))
+    game, table = fit.predict().iloc[0], fit.standings(points_per_win=2, deductions={"c": 1}, level=0.99)
+    assert table.points.to_dict() == {"A": 6, "B": 6, "C": 3, "D": 6}
+    assert table.expected_points["D"] == pytest.approx(6 + 2 * game.p_home + game.p_draw)
+    assert table.loc["D", ["points_lower", "points_upper"]].tolist() == [6, 8]
+    assert table.p_title["D"] == pytest.approx(game.p_home + game.p_draw, abs=0.015)
+
+
+def test_ranges_cover_simulated_seasons():
+    hits = []
+    for seed in range(25):
+        games = season(teams=16, seed=seed)
+        final, table = (
+            sh.league.fit(games, as_of=day).standings(simulations=1000) for day in (None, "2020-11-20")
+        )
+        hits += list(final.points[table.index].between(table.points_lower, table.points_upper))
+    # Whole points widen a range, and these teams do not drift.
+    assert 0.78 < np.mean(hits) < 0.92
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"points_per_win": 0}, "points_per_win must be"),
+        ({"deductions": {"T00": -3}}, "deducted from 'T00' must be"),
+        ({"deductions": {"Nobody": 3}}, "no team 'Nobody'"),
+        ({"deductions": 3}, "must map teams"),
+        ({"tie_break": "head to head"}, "Did you mean 'head-to-head'"),
+        ({"level": 80}, "level"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(sh.ShrinkageError, match=message):
+        HALF.standings(**options)
