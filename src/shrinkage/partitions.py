@@ -5,8 +5,8 @@ import os
 import pickle
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -190,7 +190,8 @@ class ParquetFiles(Partitions):
         merge: Merge[Result],
         size: Callable[[Result], int] = lambda _: 1,
     ) -> Result:
-        return fold(self._results(self.known(columns), work), merge, size)
+        with closing(self._results(self.known(columns), work)) as results:  # a refusal ends the progress bar
+            return fold(results, merge, size)
 
     def empty(self, columns: Sequence[Any]) -> pd.DataFrame:
         import pyarrow as pa
@@ -201,7 +202,9 @@ class ParquetFiles(Partitions):
         first = self._first(self.known(columns))
         return self._frame(first, 0) if first else self.empty(columns)
 
-    def _results(self, columns: list[str], work: Callable[[pd.DataFrame], Result]) -> Iterator[Result]:
+    def _results(
+        self, columns: list[str], work: Callable[[pd.DataFrame], Result]
+    ) -> Generator[Result, None, None]:
         if not self.rows:
             yield work(self.empty(columns))
         with progress("Reading rows", self.rows) as advance:

@@ -154,6 +154,7 @@ def test_stray_words_are_judged_on_the_whole_column(rows):
         ("y ~ scale(log(-n)) + (1 | g)", "undefined in row"),
         ("y ~ scale(0 * x) + (1 | g)", "spread of 0"),
         ("y ~ poly(h, 9) + (1 | g)", "needs 10 distinct values, and has 9"),
+        ("I(0 * y + 3) ~ x + (1 | g)", "is constant"),
         ("f ~ x + (1 | g)", "must hold numbers"),
         ("cbind(k, n) ~ x + (1 | g)", "one column"),
         ("~ x + (1 | g)", "one column"),

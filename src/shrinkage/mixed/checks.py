@@ -37,6 +37,14 @@ def check_design(structure: Structure, model: LinearModel) -> None:
     check_identified(structure, penalty, model.reml, model.reduction.blocks.own)
 
 
+def _constant(structure: Structure, responses: Floats) -> Mask:
+    if structure.compressed is None:
+        return (responses == responses[:, :1]).all(1)
+    ones = structure.compressed.dense[0]
+    left = responses - np.outer(responses @ ones / (ones @ ones), ones)
+    return np.linalg.norm(left, axis=1) <= ROUNDING / 10 * np.linalg.norm(responses, axis=1)
+
+
 def check_responses(
     structure: Structure, problem: LinearProblem, responses: Floats, name: Callable[[Mask], str]
 ) -> None:
@@ -46,7 +54,7 @@ def check_responses(
         raise ShrinkageError(f"The response {name(wrong)} is too large or too small to square. Rescale it.")
     if -1 in problem.penalty.pinned:
         return
-    if (wrong := (responses == responses[:, :1]).all(1)).any() and structure.frame.design.offset is None:
+    if (wrong := _constant(structure, responses)).any() and not structure.formula.offsets:
         raise ShrinkageError(f"The response {name(wrong)} is constant, so there is no variation to model.")
     if (wrong := problem.spread <= ROUNDING / 10 * problem.size).any():
         raise ShrinkageError(
