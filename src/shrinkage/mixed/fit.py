@@ -22,9 +22,18 @@ from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError
 from shrinkage.estimates import Estimates
 from shrinkage.memory import require
-from shrinkage.mixed import anova, components, contrasts, explained, intervals, prediction, ranef, refits
+from shrinkage.mixed import (
+    anova,
+    components,
+    contrasts,
+    explained,
+    intervals,
+    prediction,
+    ranef,
+    refits,
+    residual_plots,
+)
 from shrinkage.mixed.checks import NOT_CONVERGED
-from shrinkage.mixed import residual_plots
 from shrinkage.mixed.marginal import MarginalMeans
 from shrinkage.mixed.structure import Structure
 from shrinkage.uncertainty import Seed, generator, whole_number

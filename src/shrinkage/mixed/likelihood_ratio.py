@@ -1,0 +1,161 @@
+"""The likelihood-ratio test of two nested fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from shrinkage.display.summary import Summary
+from shrinkage.errors import ShrinkageError, named_rows
+from shrinkage.mixed import nesting
+from shrinkage.mixed.fit import MixedFit
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LikelihoodRatio:
+    """What `lrt` returns.
+
+    Attributes
+    ----------
+    statistic, df, p_value
+        The fall in -2 log likelihood, the parameters added, and the chi-squared tail.
+    statistic_error : float
+        The Monte Carlo standard error of `statistic`, zero for exact fits. `p_value` is that of the
+        statistic less twice this.
+    reml, refitted : bool
+        Whether restricted likelihoods were compared, and whether a REML fit was redone by ML.
+    boundary : bool
+        Whether the smaller model sets a variance to zero, which makes `p_value` too large.
+    table : DataFrame
+        A row per model, the smaller first: formula, n_parameters, criterion, aic and bic.
+    notes : list of str
+    """
+
+    statistic: float
+    df: int
+    p_value: float
+    statistic_error: float
+    reml: bool
+    refitted: bool
+    boundary: bool
+    table: pd.DataFrame
+    notes: list[str]
+
+    def summary(self) -> Summary:
+        facts = [f"{model.capitalize()}: {formula}" for model, formula in self.table["formula"].items()]
+        facts.append(f"Chi-squared {self.statistic:.2f} on {self.df} df, p = {self.p_value:.3g}")
+        title = f"Likelihood-ratio test, by {'REML' if self.reml else 'maximum likelihood'}"
+        return Summary(title, facts, {"Models": self.table.drop(columns="formula")}, self.notes)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def lrt(fit0: MixedFit, fit1: MixedFit) -> LikelihoodRatio:
+    """Test a model against a larger one that contains it, on the same rows.
+
+    REML fits are refitted by maximum likelihood if their fixed effects differ.
+
+    Parameters
+    ----------
+    fit0, fit1 : MixedFit
+        In either order. They may have `Fixed` variances, but no other priors.
+
+    Examples
+    --------
+    >>> import shrinkage as sh
+    >>> games = sh.example().query("season == 2016")
+    >>> home = sh.lmer("home_goals ~ (1 | home)", games)
+    >>> sh.lrt(home, sh.lmer("home_goals ~ (1 | home) + (1 | away)", games)).df
+    1
+    """
+    for fit in (fit0, fit1):
+        _check_testable(fit)
+    _check_same_data(fit0, fit1)
+    small, large = sorted((fit0, fit1), key=lambda fit: fit.n_parameters)
+    if not (df := large.n_parameters - small.n_parameters):
+        raise ShrinkageError(
+            f"Both models have {small.n_parameters} parameters, so neither is nested in the other. Compare "
+            "the aic of fits with reml=False."
+        )
+    nesting.check_fixed(small, large)
+    added, notes = nesting.added_variances(small, large), []
+    same_fixed = len(small.coefficients) == len(large.coefficients)
+    if refitted := small.reml != large.reml or (small.reml and not same_fixed):
+        small, large = small._by_maximum_likelihood(), large._by_maximum_likelihood()
+        cause = "only one fit used REML" if same_fixed else "REML cannot compare different fixed effects"
+        notes.append(f"Refitted by maximum likelihood, because {cause}.")
+    if not (small.converged and large.converged):
+        raise ShrinkageError(
+            "A fit did not converge, so its likelihood cannot be tested. Simplify its terms."
+        )
+
+    statistic = max(_criterion(small) - _criterion(large), 0.0)
+    error = small.criterion_error + large.criterion_error  # a bound, however the two are correlated
+    assured = max(statistic - 2 * error, 0.0)
+    if error:
+        notes.append(
+            f"The statistic has a Monte Carlo error of up to {error:.2g}, so p lies between "
+            f"{chdtrc(df, statistic + 2 * error):.3g} and the value given. solver='exact' would settle it."
+        )
+    if added:
+        notes.append(_boundary_note(added, df, assured))
+    columns = ["formula", "n_parameters", "criterion", "aic", "bic"]
+    rows = [[getattr(fit, name) for name in columns] for fit in (small, large)]
+    table = pd.DataFrame(rows, pd.Index(["smaller", "larger"], name="model"), columns)
+    p_value = float(chdtrc(df, assured))
+    return LikelihoodRatio(statistic, df, p_value, error, small.reml, refitted, added > 0, table, notes)
+
+
+def _criterion(fit: MixedFit) -> float:
+    """REML's depends on how the fixed columns are scaled, unless that term is taken out."""
+    return fit.criterion - fit.reml * fit._structure.design.log_det_x
+
+
+def _boundary_note(added: int, df: int, statistic: float) -> str:
+    note = "The smaller model has a variance of zero, on its boundary, so p is too large."
+    if added > 1 or statistic < 1e-6:
+        return note
+    mixed = (chdtrc(df, statistic) + (chdtrc(df - 1, statistic) if df > 1 else 0)) / 2
+    return f"{note} An equal mixture of chi-squared on {df - 1} and {df} df gives {mixed:.3g}."
+
+
+def _check_testable(fit: MixedFit) -> None:
+    if not isinstance(fit, MixedFit):
+        raise ShrinkageError(f"lrt compares two fits from lmer or glmer, not a {type(fit).__name__}.")
+    if fit._problem.penalty.inverse_gamma or fit._problem.penalty.weak:
+        raise ShrinkageError(
+            f"{fit.formula!r} was fitted with priors, so its likelihood is not at its maximum. Fit both "
+            "models without them."
+        )
+    fit._structure.require_rows("Checking that models are nested", "Use anova(), or fit both in memory.")
+
+
+def _check_same_data(first: MixedFit, second: MixedFit) -> None:
+    if first.family != second.family:
+        raise ShrinkageError(f"One model is {first.family} and the other {second.family}. Use one family.")
+    frames = first._structure.frame, second._structure.frame
+    remedy = "Fit both to the same table, less the rows with a missing value in either model."
+    if first.n_obs != second.n_obs:
+        raise ShrinkageError(f"The fits use different rows: {first.n_obs:,} and {second.n_obs:,}. {remedy}")
+    same_response = np.array_equal(first._structure.response, second._structure.response)
+    if not frames[0].index.equals(frames[1].index):
+        # Labels alone may differ harmlessly, as after reset_index.
+        lone = frames[0].index.difference(frames[1].index, sort=False)
+        gaps = all(frame.left_out for frame in frames) and not np.array_equal(frames[0].rows, frames[1].rows)
+        if gaps or not same_response:
+            how = f"only the first has {named_rows(lone)}" if len(lone) else "their order differs"
+            raise ShrinkageError(f"The fits use different rows: {how}. {remedy}")
+    if not same_response:
+        names = dict.fromkeys(fit._structure.formula.response for fit in (first, second))
+        raise ShrinkageError(
+            f"The fits have different values of the response, {' and '.join(map(repr, names))}. "
+            "Use the same in both."
+        )
+    weights = [np.ones(first.n_obs) if frame.weights is None else frame.weights for frame in frames]
+    if not np.array_equal(*weights):
+        raise ShrinkageError("The fits have different weights. Give both the same column.")

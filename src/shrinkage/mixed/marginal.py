@@ -1,0 +1,187 @@
+"""Estimated marginal means, and their pairwise contrasts."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.display.formatting import label_text
+from shrinkage.display.summary import Summary
+from shrinkage.engine.arrays import Floats
+from shrinkage.errors import ShrinkageError, counted, listing
+from shrinkage.formula.grid import Grid
+from shrinkage.mixed.contrasts import t_tests
+from shrinkage.mixed.multiplicity import ADJUSTMENTS, adjusted
+from shrinkage.uncertainty import tail_area
+
+if TYPE_CHECKING:
+    from shrinkage.mixed.fit import MixedFit
+
+Names = str | Sequence[str]
+
+MOST_CONTRASTS = 200_000
+MOST_PRINTED = 1_000
+BLOCK_CELLS = 500_000
+RESPONSES = {"binomial": ("probabilities", "Odds ratios"), "poisson": ("expected counts", "Rate ratios")}
+
+
+class MarginalMeans:
+    """What `MixedFit.marginal_means` returns. What the data cannot estimate is NaN.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per mean: estimate, se, df, lower and upper. These intervals are not adjusted.
+    contrasts : DataFrame
+        A row per pair, first less second: estimate, se, df, statistic, p_value, lower and upper. On the
+        response scale of a `glmer` fit, first over second: a ratio of odds or of rates.
+    notes : list of str
+        What was averaged over, held fixed or not estimable.
+    """
+
+    def __init__(
+        self,
+        fit: "MixedFit",
+        factors: Names,
+        by: Names | None,
+        at: Mapping[str, Any] | None,
+        level: float,
+        adjust: str | None,
+        scale: str,
+    ) -> None:
+        self._fit, self._level, self._adjust = fit, level, str(adjust).lower()
+        if self._adjust not in ADJUSTMENTS:
+            raise ShrinkageError(f"adjust must be one of {listing(ADJUSTMENTS)}, not {adjust!r}.")
+        if scale not in ("response", "link"):
+            raise ShrinkageError(f"scale must be 'response' or 'link', not {scale!r}.")
+        self._ratios = scale == "response" and fit.family != "gaussian"
+        self._grid = grid = Grid(fit._structure.frame, at)
+        self._factors, self._by = ([grid.find(name) for name in _listed(names)] for names in (factors, by))
+        kept = [*self._by, *self._factors]
+        if not self._factors or len(set(kept)) < len(kept):
+            raise ShrinkageError("Name at least one factor, and none twice, counting those in by.")
+        self._x, self._offset = grid.averaged(kept)
+        table = self._tests(self._x, self._offset).drop(columns=["statistic", "p_value"])
+        if self._ratios:
+            table["se"] *= fit._slope(table["estimate"].to_numpy())
+            for column in ("estimate", "lower", "upper"):
+                table[column] = fit._mean(table[column].to_numpy())
+        self.table = table.set_axis(self._cells(kept))
+        self.notes = self._notes(kept)
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        if self._pairs > MOST_CONTRASTS:
+            raise ShrinkageError(
+                f"These means make {self._pairs:,} pairs, and the limit is {MOST_CONTRASTS:,}. Choose some "
+                "levels with at, or compare within the levels of another factor with by."
+            )
+        if not self._pairs:
+            raise ShrinkageError(
+                f"{listing(self._factors)} has one value here, so there is nothing to compare. "
+                "Give it several with at."
+            )
+        size = len(self._cells(self._factors))
+        first, second = np.triu_indices(size, 1)
+        families = [self._family(start + first, start + second) for start in range(0, len(self._x), size)]
+        table = pd.concat(families)
+        if self._ratios:
+            table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
+            table["se"] *= table["estimate"]
+        return table.set_axis(self._pair_labels(first, second, len(families)))
+
+    def summary(self) -> Summary:
+        tables, notes = {"Means": self.table}, self.notes
+        if 0 < self._pairs <= MOST_PRINTED:
+            tables[self.contrast_caption] = self.contrasts
+            notes = self.contrast_notes
+        elif self._pairs:
+            notes = [*notes, f"The {self._pairs:,} pairs are in .contrasts."]
+        return Summary(self.title, [], tables, notes)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @property
+    def title(self) -> str:
+        response = self._fit._structure.formula.response
+        return f"Marginal means of {response}, with {100 * self._level:g}% intervals"
+
+    @property
+    def contrast_caption(self) -> str:
+        if self._ratios:
+            return f"{RESPONSES[self._fit.family][1]}, first over second"
+        return "Differences, first less second"
+
+    @property
+    def contrast_notes(self) -> list[str]:
+        within = f", within each level of {listing(self._by)}" if self._by and self._adjust != "none" else ""
+        return [*self.notes, f"{ADJUSTMENTS[self._adjust]}{within}."]
+
+    @property
+    def _pairs(self) -> int:
+        return len(self._x) * (prod(len(self._grid.values[name]) for name in self._factors) - 1) // 2
+
+    def _cells(self, names: list[str]) -> pd.Index:
+        cells = pd.MultiIndex.from_product([self._grid.values[name] for name in names], names=names)
+        return cells if len(names) > 1 else cells.get_level_values(0)
+
+    def _tests(self, x: Floats, offset: Floats) -> pd.DataFrame:
+        table = t_tests(self._fit, x, pd.RangeIndex(len(x)), self._level, offset)
+        table.loc[~self._fit._structure.design.estimable(x.T)] = np.nan
+        return table
+
+    def _family(self, first: Any, second: Any) -> pd.DataFrame:
+        """The contrasts within one level of `by`, on the link scale."""
+        x, offset, blocks = self._x, self._offset, 1 + len(first) * self._x.shape[1] // BLOCK_CELLS
+        pieces = zip(np.array_split(first, blocks), np.array_split(second, blocks), strict=True)
+        table = pd.concat(
+            [self._tests(x[i] - x[j], offset[i] - offset[j]) for i, j in pieces], ignore_index=True
+        )
+        if (tested := table["p_value"].notna()).any():
+            estimate, se, df, statistic, p = table[tested].to_numpy().T[:5]
+            p, reach = adjusted(self._adjust, statistic, df, p, tail_area(self._level))
+            limits = estimate - reach * se, estimate + reach * se
+            table.loc[tested, ["p_value", "lower", "upper"]] = np.column_stack([p, *limits])
+        return table
+
+    def _pair_labels(self, first: Any, second: Any, families: int) -> pd.MultiIndex:
+        labels = self._cells(self._factors)
+        if len(self._factors) > 1:
+            labels = pd.Index([label_text(label) for label in labels])
+        within = self._cells(self._by).repeat(len(first)) if self._by else None
+        arrays = [] if within is None else [within.get_level_values(k) for k in range(within.nlevels)]
+        arrays += [labels[np.tile(side, families)] for side in (first, second)]
+        return pd.MultiIndex.from_arrays(arrays, names=[*self._by, "first", "second"])
+
+    def _notes(self, kept: list[str]) -> list[str]:
+        others = {name: values for name, values in self._grid.values.items() if name not in kept}
+        notes = []
+        if averaged := [name for name, values in others.items() if len(values) > 1]:
+            notes.append(f"Averaged with equal weights over the levels of {listing(averaged, 10)}.")
+        if held := [f"{name} = {_shown(values[0])}" for name, values in others.items() if len(values) == 1]:
+            notes.append(f"Held at {', '.join(held)}.")
+        if self._ratios:
+            notes.append(f"The means are {RESPONSES[self._fit.family][0]} in a group whose effects are zero.")
+        elif self._fit.family != "gaussian":
+            notes.append("The means are on the link scale.")
+        if len(missing := self.table.index[self.table["estimate"].isna()]):
+            notes.append(
+                f"{counted(len(missing), 'mean')} cannot be estimated, for want of data on some combination "
+                f"of levels: {listing(map(label_text, missing))}."
+            )
+        return notes
+
+
+def _listed(names: Names | None) -> list[Any]:
+    return [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else label_text(value)
