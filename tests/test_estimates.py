@@ -147,3 +147,12 @@ def test_refusals(method, arguments, message):
     effects = independent([1, 2, 3, 4], [1, 1, 1, 1], ["Leeds", "Hull", "York", "York"])
     with pytest.raises(sh.ShrinkageError, match=message):
         getattr(effects, method)(*arguments)
+
+
+def test_compare_finds_a_label_however_it_is_typed():
+    days = pd.date_range("2020-01-01", periods=6).repeat(5)
+    data = pd.DataFrame({"day": days, "n": days.day, "y": np.sin(np.arange(30)) + days.day})
+    for unit, own, other in (("day", days[0], days[0].date()), ("n", 1, "1")):
+        effects = sh.lmer(f"y ~ (1 | {unit})", data).ranef()
+        last = effects.estimate.index[-1]
+        assert effects.compare(other, last).tolist() == effects.compare(own, last).tolist()

@@ -10,6 +10,8 @@ import pandas as pd
 
 from shrinkage.display.summary import Summary
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
+from shrinkage.formula.groups import match_groups
+from shrinkage.formula.labels import factorize
 from shrinkage.ranking import rank_units
 from shrinkage.uncertainty import Seed, Uncertainty, generator, tail_area
 
@@ -122,11 +124,15 @@ class Estimates:
 
     def _position(self, label: Hashable) -> int:
         index = self.estimate.index
-        whole = not isinstance(index, pd.MultiIndex) or (
-            isinstance(label, tuple) and len(label) == index.nlevels
-        )
-        if not (whole and isinstance(label, Hashable) and label in index):
-            raise unknown("unit", label, list(index))
+        given = label if isinstance(label, tuple) and index.nlevels > 1 else (label,)
+        if not isinstance(label, Hashable) or len(given) != index.nlevels:
+            raise unknown("unit", label, index)
+        if label not in index:  # as in predict, "308" finds 308 and a date its timestamp
+            known = index.unique()
+            parts = [factorize(pd.Series([part]), "unit") for part in given]
+            if (found := match_groups(parts, known)[0]) < 0:
+                raise unknown("unit", label, index)
+            label = known[found]
         positions = np.atleast_1d(np.arange(len(index))[index.get_loc(label)])
         if len(positions) > 1:
             raise ShrinkageError(f"Several units are labelled {listing([label])}. Give each its own label.")
@@ -137,10 +143,11 @@ class Estimates:
         return self._predictor(new_data)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Raw and shrunk values with their intervals, sorted."""
+        """Raw and shrunk values with their intervals, the best at the top."""
         from shrinkage.display.plots import shrinkage_plot
 
-        return shrinkage_plot(self.table, ax, self._title, f"Estimate and {100 * self.level:g}% interval")
+        label = f"Estimate and {100 * self.level:g}% interval"
+        return shrinkage_plot(self.table, ax, self._title, label, lowest_first=self._best == "low")
 
     def summary(self) -> Summary:
         """The prior, and the table from the best unit to the worst."""

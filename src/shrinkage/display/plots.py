@@ -19,7 +19,11 @@ SHRUNK, INTERVAL, RAW = "#14507a", "#9cc3de", "#c2571a"
 
 
 def shrinkage_plot(
-    table: pd.DataFrame, ax: "Axes | None" = None, title: str | None = None, xlabel: str | None = None
+    table: pd.DataFrame,
+    ax: "Axes | None" = None,
+    title: str | None = None,
+    xlabel: str | None = None,
+    lowest_first: bool = False,
 ) -> "Axes":
     """Draw estimates in order with their intervals, each joined to its raw value.
 
@@ -34,8 +38,12 @@ def shrinkage_plot(
         Where to draw; by default a new figure, sized for the table.
     title, xlabel
         Shown as typed.
+    lowest_first
+        Put the lowest estimate at the top.
     """
-    order = table["estimate"].reset_index(drop=True).dropna().sort_values(ascending=False, kind="stable")
+    order = (
+        table["estimate"].reset_index(drop=True).dropna().sort_values(ascending=lowest_first, kind="stable")
+    )
     units = len(order)
     if not units:
         raise ShrinkageError("There are no estimates to plot.")
