@@ -80,6 +80,28 @@ def test_names_find_the_heading_the_sheet_and_the_separator(read):
         pd.testing.assert_frame_equal(read(content, **NAMES).reset_index(drop=True), EXPECTED)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1252", ["Coruña", "Brøndby", "São Paulo", "Liège"]),
+        ("cp1250", ["Łódź", "Śląsk", "Białystok", "Poznań"]),
+        ("cp1251", ["Спартак", "Зенит", "Київ", "Динамо"]),
+    ],
+)
+def test_a_code_page_is_named_with_what_it_gave(read, caplog, encoding, labels):
+    with caplog.at_level(logging.INFO, "shrinkage"):
+        table = read("".join(f"{label},1\n" for label in ["g", *labels]).encode(encoding), labels=["g"])
+    assert list(table["g"]) == labels
+    assert f"Windows-{encoding[2:]}, which gives {labels[0]!r}" in caplog.text
+
+
+def test_clean_decimals_at_the_top_do_not_excuse_the_rest(read):
+    top = "y;g\n" + "0.25;a\n" * 200
+    assert read(top + "n/a;a\n1,234.5;a\n", numbers=["y"])["y"].fillna(0).tolist()[-2:] == [0, 1234.5]
+    with pytest.raises(sh.ShrinkageError, match="'2,5' in row 202"):
+        read(top + "2,5;a\n", numbers=["y"])
+
+
 def test_rows_are_numbered_as_in_a_spreadsheet(read):
     assert list(read('Title\n\ng,y\n"two\nlines",1\n\nb,2\n').index) == [4, 6]
     assert list(read(workbook([[], *SHEET])).index) == [5, 6, 7]

@@ -25,6 +25,9 @@ def as_numbers(cells: Cells, at: int) -> pd.Series:
     column = cells.columns[at]
     if column.type != pa.string():
         return _series(cells, column)
+    if spelling.possible_marks(column[:100]) == ["."]:
+        with suppress(pa.ArrowInvalid):  # Clean decimals, the usual case, need no further look.
+            return _series(cells, column.cast(pa.float64()))
     column = spelling.without_missing(column)
     if spelling.all_match(column, INTEGER):
         return pd.Series(column.cast(pa.int64()).to_numpy(zero_copy_only=False), cells.index)
@@ -43,12 +46,15 @@ def as_labels(cells: Cells, at: int) -> pd.Series:
     column = cells.columns[at]
     if column.type != pa.string():
         return _series(cells, column)
-    present = spelling.blanked(column, pc.is_in(column, pa.array(LOOKS_MISSING)))
-    if present.null_count < len(present) and spelling.all_match(present, INTEGER):
-        return _series(cells, present.cast(pa.int64()))
-    if spelling.all_match(present, r"^-?[\d.]+$"):
-        return _series(cells, present)
-    return _text(cells, at, column)
+    distinct, marks = column.unique().drop_null(), pa.array(LOOKS_MISSING)
+    known = distinct.filter(pc.invert(pc.is_in(distinct, marks)))
+    if not spelling.all_match(known, r"^-?[\d.]+$"):
+        return _text(cells, at, column, distinct)
+    if len(known) < len(distinct):
+        column = spelling.blanked(column, pc.is_in(column, marks))
+    return _series(
+        cells, column.cast(pa.int64()) if len(known) and spelling.all_match(known, INTEGER) else column
+    )
 
 
 def as_found(cells: Cells, at: int) -> pd.Series:
@@ -68,7 +74,13 @@ def as_found(cells: Cells, at: int) -> pd.Series:
         except StrayText as error:
             raise ShrinkageError(f"{error} If these are labels, use factor() on the column.") from None
     marks = [mark for mark in LOOKS_MISSING if mark != "NA" or not _are_codes(present)]
-    return _text(cells, at, spelling.blanked(column, pc.is_in(column, pa.array(marks))))
+    column = spelling.blanked(column, pc.is_in(column, pa.array(marks)))
+    return _text(cells, at, column, column.unique().drop_null())
+
+
+def as_stored(cells: Cells, at: int) -> pd.Series:
+    """A column as the file has it: text, or Parquet's own type."""
+    return _series(cells, cells.columns[at])
 
 
 def as_before(cells: Cells, at: int, before: pd.Series, label: bool) -> pd.Series:
@@ -92,7 +104,9 @@ def _series(cells: Cells, column: pa.Array) -> pd.Series:
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()} if column.null_count else {}
-    return column.to_pandas(types_mapper=nullable.get).set_axis(cells.index)
+    series = column.to_pandas(types_mapper=nullable.get)
+    series.index = cells.index  # set_axis would copy
+    return series
 
 
 def _are_codes(column: pa.Array) -> bool:
@@ -100,9 +114,9 @@ def _are_codes(column: pa.Array) -> bool:
     return spelling.all_match(column, "^[A-Z]{2,5}$")
 
 
-def _text(cells: Cells, at: int, column: pa.Array) -> pd.Series:
+def _text(cells: Cells, at: int, column: pa.Array, labels: pa.Array) -> pd.Series:
     """Labels as they stand, with a note on any that the user may not have meant as labels."""
-    name, labels = cells.header[at], column.unique().drop_null()
+    name = cells.header[at]
     marks = labels.filter(pc.is_in(labels, pa.array(LOOKS_MISSING)))
     if len(marks) and not _are_codes(labels):
         found, rows = listing(marks.to_pylist()), cells.rows(pc.is_in(column, marks))

@@ -4,6 +4,7 @@ import gzip
 import logging
 import math
 import os
+import re
 import sys
 import zlib
 from collections.abc import Collection
@@ -13,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shrinkage import memory
-from shrinkage.errors import ShrinkageError
+from shrinkage.errors import ShrinkageError, listing
 from shrinkage.files import convert
 from shrinkage.files.cells import Cells
 from shrinkage.files.delimited import split_text
@@ -24,7 +25,7 @@ log = logging.getLogger("shrinkage")
 FilePath = str | os.PathLike[str]
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251"]
 MEMORY_PER_BYTE = 8
 
 
@@ -34,6 +35,8 @@ def read_table(
     labels: Collection[str] = (),
     numbers: Collection[str] = (),
     wanted: Collection[str] = (),
+    optional: Collection[str] = (),
+    rest: bool = False,
     like: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Read a table as people save it: delimited text, gzip, Parquet or a workbook.
@@ -45,6 +48,10 @@ def read_table(
     labels, numbers, wanted
         The columns to read as labels, as numbers, and as whichever they hold. A heading that
         differs in case or padding takes the spelling given here. With none, every column is read.
+    optional
+        Those of these columns that the file may lack.
+    rest
+        Add the other columns as they stand, so that nothing in them is refused.
     like
         A table read earlier. Those of its columns that this file has are read, with the same types.
 
@@ -55,9 +62,8 @@ def read_table(
     """
     names = list(dict.fromkeys([*wanted, *numbers, *labels] if like is None else like.columns))
     cells = read_cells(path, names)
-    if like is not None:
-        names = [name for name in names if cells.find(name)]
-    positions = {name: cells.position(name) for name in names} or cells.distinct_names()
+    names = [name for name in names if cells.find(name) or (like is None and name not in optional)]
+    positions = {name: cells.position(name) for name in names} or ({} if rest else cells.distinct_names())
 
     def typed(name: str, at: int) -> pd.Series:
         if like is not None and name in like:
@@ -66,7 +72,12 @@ def read_table(
             return convert.as_numbers(cells, at)
         return convert.as_labels(cells, at) if name in labels else convert.as_found(cells, at)
 
-    return pd.DataFrame({name: typed(name, at) for name, at in positions.items()}, cells.index, copy=False)
+    columns = {name: typed(name, at) for name, at in positions.items()}
+    if rest:
+        used = {at for name in names for at in cells.find(name)}
+        others = {name: at for name, at in cells.distinct_names().items() if at not in used}
+        columns |= {name: convert.as_stored(cells, at) for name, at in others.items()}
+    return pd.DataFrame(columns, cells.index, copy=False)
 
 
 def read_cells(path: FilePath, names: Collection[str] = ()) -> Cells:
@@ -107,18 +118,25 @@ def _require_memory(size: int, source: str) -> None:
 
 
 def _decoded(content: bytes, source: str) -> str:
-    from charset_normalizer import from_bytes
+    from charset_normalizer import CharsetMatch, from_bytes
 
-    # The first encoding that fits: a table has too few words for the library's own ranking.
-    fitting = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
-    match = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
+    def doubt(match: CharsetMatch) -> tuple[float, int]:
+        # The library's own ranking goes by language, for which a table has too few words.
+        place = min(map(ENCODINGS.index, match.could_be_from_charset))
+        return 0 if match.encoding.startswith("utf") else match.chaos, place
+
+    match = min(from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf), key=doubt, default=None)
+    if match is None or "\0" in (text := str(match)):
         raise ShrinkageError(
             f"Cannot read {source} as text, Parquet or a workbook. Save it as CSV, encoded in UTF-8."
         )
-    if match.encoding == "cp1252" and not content.isascii():
-        log.info("Read %s as Windows-1252. If its letters look wrong, save it as UTF-8.", source)
-    return str(match)
+    if (encoding := ENCODINGS[doubt(match)[1]]).startswith("cp"):
+        words = [word for word in re.split(r'[\s,;|"]', text[:100_000]) if not word.isascii()]
+        sample = f", which gives {listing(dict.fromkeys(word[:30] for word in words))}" * bool(words)
+        log.info(
+            "Read %s as Windows-%s%s. If letters are wrong, save it as UTF-8.", source, encoding[2:], sample
+        )
+    return text
 
 
 def _split_parquet(content: bytes, source: str) -> Cells:

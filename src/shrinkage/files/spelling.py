@@ -1,5 +1,8 @@
 """How people write numbers and missing values, matched a whole Arrow column at a time."""
 
+import re
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +14,7 @@ _PADDING = " \t\n\r\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{IDEOGRAPHIC SPACE}\N
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _CURRENCY = "[$€£¥₹]"
 _SIGN = "[-+\N{MINUS SIGN}]"
+_GUARD = re.compile(r"^'(?=[=+\-@])")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -30,7 +34,16 @@ def trimmed(column: pa.Array) -> pa.Array:
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     column = pc.utf8_trim(column.cast(pa.string()), _PADDING)
+    if not everywhere(pc.string_is_ascii(column)) or pc.starts_with(column, "'").true_count:
+        column = _respelled(column)
     return blanked(column, pc.equal(column, ""))
+
+
+def _respelled(column: pa.Array) -> pa.Array:
+    """One spelling for each accent, and no apostrophe where `to_csv` puts one to guard a spreadsheet."""
+    encoded = column.dictionary_encode()
+    labels = [_GUARD.sub("", unicodedata.normalize("NFC", text)) for text in encoded.dictionary.to_pylist()]
+    return pa.array(labels, pa.string()).take(encoded.indices)
 
 
 def blanked(column: pa.Array, where: pa.Array) -> pa.Array:

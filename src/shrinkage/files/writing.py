@@ -1,13 +1,12 @@
 """Results as CSV or JSON, and onto the disk whole or not at all."""
 
-import json
-import math
 import os
 import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -57,25 +56,27 @@ def _csv_cells(column: pd.Series) -> pa.Array:
 
 def to_json(result: pd.DataFrame | Mapping[str, Any]) -> str:
     """Strict JSON: a table is a list of rows, and a missing or infinite value is null."""
-    return json.dumps(_plain(result), allow_nan=False, default=str) + "\n"
+    import orjson
+
+    return orjson.dumps(_plain(result), _scalar, orjson.OPT_APPEND_NEWLINE).decode()
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
         table = flattened(value)
-        names, columns = list(map(str, table.columns)), [_plain(column) for _, column in table.items()]
-        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        rows = zip(*(_plain(column) for _, column in table.items()), strict=True)
+        return list(map(dict, map(zip, repeat(list(map(str, table.columns))), rows)))
     if isinstance(value, pd.Series):
-        absent = value.isna() | (value.abs() == np.inf) if value.dtype.kind == "f" else value.isna()
-        values = (value.astype(str) if value.dtype.kind == "M" else value).astype(object)
-        return values.where(~absent, None).tolist()
+        return (value.astype("string") if value.dtype.kind == "M" else value).to_numpy(object).tolist()
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, np.generic):
-        value = value.item()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+def _scalar(value: Any) -> Any:
+    if value is pd.NA or value is pd.NaT:
+        return None
+    return value.item() if isinstance(value, np.generic) else str(value)
 
 
 def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
@@ -84,8 +85,9 @@ def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> N
         raise ShrinkageError(f"{str(path)!r} is a folder. Name a file to write.")
     if not os.path.isdir(path.parent):
         raise ShrinkageError(f"There is no folder {str(path.parent)!r}. Create it first.")
+    real = Path(os.path.realpath(path))  # Unlike Path.resolve, it does not raise on a loop of links.
     for source in inputs:
-        if source != "-" and os.path.isdir(source) and path.resolve().is_relative_to(Path(source).resolve()):
+        if source != "-" and os.path.isdir(source) and real.is_relative_to(Path(source).resolve()):
             raise ShrinkageError(f"{str(path)!r} is inside the folder being read. Write it somewhere else.")
         same = False
         with suppress(OSError):
@@ -101,7 +103,7 @@ def write_text(path: Path, text: str) -> None:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             path.write_bytes(text.encode())
         else:
-            _replace(path.resolve(), text.encode())
+            _replace(Path(os.path.realpath(path)), text.encode())
     except OSError as error:
         raise ShrinkageError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
 
