@@ -52,3 +52,35 @@ def test_refusals(run, treatments, message):
     result = run("design", "bibd", "--treatments", treatments, "--block-size", "5", "--concurrence", "2")
     assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
     assert message in result.err
+
+
+def test_a_filled_in_field_book_is_analysed_and_not_overwritten(run, tmp_path):
+    plan = (
+        "design",
+        "rcbd",
+        "--treatments",
+        "-N,+N,007,NA",
+        "--blocks",
+        "3",
+        "--seed",
+        "1",
+        "-o",
+        "plan.csv",
+    )
+    assert "shrinkage trial" in run(*plan).err
+    assert run(*plan).status == 0
+    assert "Give --response one of" in run("trial", "plan.csv").err
+    header, *rows = (tmp_path / "plan.csv").read_text().splitlines()
+    filled = "\n".join([f"{header},Yield", *(f"{row},{k * k % 7}" for k, row in enumerate(rows))])
+    (tmp_path / "plan.csv").write_text(filled)
+    record = json.loads(run("trial", "plan.csv", "--format", "json").out)
+    assert record["design"]["kind"] == "RCBD"
+    assert {row["treatment"] for row in record["estimates"]} == {"-N", "+N", "007", "NA"}
+    assert "has been filled in" in run(*plan).err
+    assert (tmp_path / "plan.csv").read_text() == filled
+
+
+def test_the_bare_command_lists_the_designs(run):
+    result = run("design")
+    assert result.status == 0
+    assert "rcbd" in result.out

@@ -55,3 +55,9 @@ def test_a_file_as_people_save_it(run, plots):
 def test_where(run, plots):
     assert "24 plots in 6 blocks" in run(*NESTED, "--where", "plot < 24").out
     assert "No row meets" in run(*NESTED, "--where", "plot < 0").err
+
+
+def test_replicates_are_the_blocks_if_there_are_no_others(run, plots):
+    plots.drop(columns="block").to_csv("oats.csv", index=False)
+    assert "RCBD: 36 plots in 3 blocks" in run(*NESTED).out
+    assert "Give --block one of" in run("trial", "oats.csv").err

@@ -2,6 +2,8 @@
 
 import re
 import secrets
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +14,10 @@ from shrinkage.errors import ShrinkageError
 if TYPE_CHECKING:
     import pandas as pd
 
-app = typer.Typer(help="Plan a trial in blocks, and print its randomised field book.", rich_markup_mode=None)
+app = typer.Typer(rich_markup_mode=None)
+
+FIELD_BOOK = ("block", "plot", "treatment")
+NEXT_STEP = "Add a column of results, then run: shrinkage trial FILE --response COLUMN"
 
 Treatments = Annotated[
     str, typer.Option(metavar="N|NAMES", help='A count, or names between commas or lines: "Ada,Bea,Cleo".')
@@ -23,6 +28,13 @@ SeedOption = Annotated[
         "--seed", "--rng", min=0, metavar="N", help="Repeat a plan. By default, a new one each time."
     ),
 ]
+
+
+@app.callback(invoke_without_command=True)
+def _design(context: typer.Context) -> None:
+    """Plan a trial in blocks, and print its randomised field book."""
+    if context.invoked_subcommand is None:
+        print(context.get_help())
 
 
 @app.command()
@@ -41,7 +53,7 @@ def rcbd(
     """
     from shrinkage import designs
 
-    out, seed = Output.chosen(format, output, inputs=[]), _or_fresh(seed)
+    out, seed = _destination(format, output), _or_fresh(seed)
     book = designs.rcbd(_parsed(treatments), blocks, rng=seed)
     _show(out, "Randomised complete block design", book, seed)
 
@@ -66,9 +78,26 @@ def bibd(
     """
     from shrinkage import designs
 
-    out, seed = Output.chosen(format, output, inputs=[]), _or_fresh(seed)
+    out, seed = _destination(format, output), _or_fresh(seed)
     book = designs.bibd(_parsed(treatments), block_size, concurrence, rng=seed)
     _show(out, "Balanced incomplete block design", book, seed)
+
+
+def _destination(format: Format | None, path: Path | None) -> Output:
+    """Running the command again must not wipe out the results since typed into its file."""
+    from shrinkage.files import read_cells
+
+    out, filled = Output.chosen(format, path, inputs=[]), False
+    if out.path is not None and out.path.is_file():
+        with suppress(ShrinkageError):  # no table, so no field book
+            cells = read_cells(out.path, FIELD_BOOK)
+            columns = sum(column.null_count < len(column) for column in cells.columns)
+            filled = (
+                out.format is Format.csv and all(map(cells.find, FIELD_BOOK)) and columns > len(FIELD_BOOK)
+            )
+    if filled:
+        raise ShrinkageError(f"{str(path)!r} is a field book that has been filled in. Choose another name.")
+    return out
 
 
 def _or_fresh(seed: int | None) -> int:
@@ -79,9 +108,12 @@ def _or_fresh(seed: int | None) -> int:
 def _parsed(treatments: str) -> int | list[str]:
     if re.fullmatch(r"\s*[+-]?\d{1,18}\s*", treatments):
         return int(treatments)
+    if re.search("[\ud800-\udfff]", treatments):  # how Python keeps an argument's undecodable bytes
+        raise ShrinkageError("--treatments has letters in another encoding. Save the names as UTF-8.")
     # A list with a name on each line may have commas within its names.
     lines = [line for line in treatments.splitlines() if line.strip()]
-    names = [name.strip() for name in (lines if len(lines) > 1 else treatments.split(",")) if name.strip()]
+    parts = lines if len(lines) > 1 else treatments.split(",")
+    names = [name for part in parts if (name := part.lstrip("\N{ZERO WIDTH NO-BREAK SPACE}").strip())]
     if len(names) < 2:
         raise ShrinkageError(
             f"--treatments takes a count, or names between commas such as A,B,C, not {treatments!r}."
@@ -104,3 +136,5 @@ def _show(out: Output, title: str, book: "pd.DataFrame", seed: int) -> None:
     )
     if out.format is not Format.table:
         note(". ".join(facts) + ".")
+    if out.format is Format.csv:
+        note(NEXT_STEP)

@@ -60,9 +60,10 @@ class View:
         if self.compare and (self.show is Show.ranks or self.best or self.above is not None):
             raise ShrinkageError("--compare shows one difference. Leave out --show, --best and --above.")
 
-    def write(self, out: Output, result: "Estimates") -> None:
+    def write(self, out: Output, result: "Estimates", **details: Any) -> None:
+        """`details` are further fields for the JSON."""
         summary = result.summary()
-        record = {"prior": prior_record(result.prior), "level": result.level}
+        record = {**details, "prior": prior_record(result.prior), "level": result.level}
         if self.compare:
             first, second = (_label(result.estimate.index, text) for text in self.compare)
             table = result.compare(first, second).to_frame().T.rename_axis("comparison")

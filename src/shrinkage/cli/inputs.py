@@ -51,6 +51,18 @@ def load(
     return data.collect(data.names, "This result") if isinstance(data, Partitions) else data
 
 
+def load_with_rest(
+    file: str,
+    where: str | None,
+    *,
+    labels: Collection[str],
+    numbers: Collection[str],
+    optional: Collection[str],
+) -> "pd.DataFrame":
+    """As `load`, for one file, with its other columns as they stand."""
+    return _at_once(locate(file), where, (), labels=labels, numbers=numbers, optional=optional, rest=True)
+
+
 def stream(
     file: str,
     where: str | None,
@@ -61,19 +73,29 @@ def stream(
 ) -> "pd.DataFrame | Partitions":
     """As `load`, but a folder or a large Parquet file stays on disk."""
     from shrinkage.cli.batches import Batches, comes_in_batches
-    from shrinkage.files import read_table
-    from shrinkage.formula import condition_columns
     from shrinkage.partitions import Chosen
 
-    path, tested = locate(file), () if where is None else condition_columns(where)
+    path, tested = locate(file), _tested(where)
     if not comes_in_batches(path):
-        data = read_table(path, labels=labels, numbers=numbers, wanted=[*wanted, *tested])
-        return data if where is None else meeting(where, data)
+        return _at_once(path, where, wanted, labels=labels, numbers=numbers)
     parts = Batches(path, labels, numbers, [*wanted, *tested])
     if where is None:
         return parts
     _report(where, parts.reduce(tested, partial(_tally, where), partial(reduce, add)))
     return Chosen(parts, tested, partial(_meeting, where))
+
+
+def _at_once(path: str, where: str | None, wanted: Collection[str], **columns: Any) -> "pd.DataFrame":
+    from shrinkage.files import read_table
+
+    data = read_table(path, wanted=[*wanted, *_tested(where)], **columns)
+    return data if where is None else meeting(where, data)
+
+
+def _tested(where: str | None) -> tuple[str, ...]:
+    from shrinkage.formula import condition_columns
+
+    return () if where is None else condition_columns(where)
 
 
 def meeting(where: str, data: "pd.DataFrame") -> "pd.DataFrame":

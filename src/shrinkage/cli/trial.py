@@ -1,29 +1,39 @@
 """`shrinkage trial`: the analysis of a trial in blocks."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shrinkage.cli.estimates import AboveOption, BestOption, CompareOption, Show, ShowOption, View
-from shrinkage.cli.inputs import File, Where, locate
-from shrinkage.cli.messages import note
+from shrinkage.cli.inputs import Where, load_with_rest
 from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption
-from shrinkage.errors import ShrinkageError, counted
+from shrinkage.errors import ShrinkageError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkage.designs.trial import Trial
-    from shrinkage.display.summary import Summary
 
 
 def trial(
-    file: File,
-    response: Annotated[str, typer.Option(metavar="COLUMN", help="What was measured.")] = "yield",
-    treatment: Annotated[str, typer.Option(metavar="COLUMN", help="The varieties or treatments.")] = "gen",
-    block: Annotated[str, typer.Option(metavar="COLUMN", help="The blocks.")] = "block",
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="A row per plot: CSV, TSV, Excel or Parquet; - for standard input."
+        ),
+    ],
+    response: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="What was measured. By default, yield.")
+    ] = None,
+    treatment: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The varieties or treatments. By default, gen or treatment."),
+    ] = None,
+    block: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The blocks. By default, block, or else the replicates."),
+    ] = None,
     replicate: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Fixed replicates, with blocks nested in them.")
     ] = None,
@@ -43,8 +53,9 @@ def trial(
     """Estimate and rank the treatments of a trial in blocks.
 
     \b
-    Example:
-      shrinkage trial oats.csv --response yield --treatment gen --replicate rep
+    Examples:
+      shrinkage trial plan.csv --response height
+      shrinkage trial oats.csv --treatment variety --replicate rep --show ranks
     """
     import shrinkage
 
@@ -54,22 +65,37 @@ def trial(
     )
     if no_replicate and replicate is not None:
         raise ShrinkageError("--replicate and --no-replicate contradict each other. Give one of them.")
-    labels = [name for name in (treatment, block, replicate) if name is not None]
-    data = _load_every_column(file, where, response, labels)
-    result = shrinkage.trial(
-        data, response, treatment, block, False if no_replicate else replicate, level=level
+    named = [name for name in (response, treatment, block, replicate) if name]
+    responses, treatments = (
+        [response] if response else ["yield"],
+        [treatment] if treatment else ["gen", "treatment"],
     )
-    view.write(DetailedOutput(out.format, out.path, _details(result), report_path=out.report_path), result)
+    replicates = [replicate] if replicate else []
+    blocks = [block] if block else ["block", *replicates]
+    labels = [*treatments, *blocks, *replicates]
+    # The other columns come too, since any of them may be the replicates.
+    data = load_with_rest(
+        file, where, labels=labels, numbers=responses, optional={*labels, *responses} - {*named}
+    )
+    result = shrinkage.trial(
+        data,
+        _first(responses, data, "--response"),
+        _first(treatments, data, "--treatment"),
+        _first(blocks, data, "--block"),
+        False if no_replicate else replicate,
+        level=level,
+    )
+    view.write(out, result, **_details(result))
 
 
-@dataclass(frozen=True)
-class DetailedOutput(Output):
-    """Adds `details` to the JSON."""
-
-    details: Mapping[str, Any]
-
-    def show(self, summary: "Summary", data: "pd.DataFrame", record: Mapping[str, Any] | None = None) -> None:
-        super().show(summary, data, {**self.details, **(record or {})})
+def _first(names: list[str], data: "pd.DataFrame", option: str) -> str:
+    for name in names:
+        if name in data:
+            return name
+    raise ShrinkageError(
+        f"There is no column {' or '.join(map(repr, names))}. "
+        f"Give {option} one of {listing(data.columns, 10)}."
+    )
 
 
 def _details(result: "Trial") -> dict[str, Any]:
@@ -81,29 +107,3 @@ def _details(result: "Trial") -> dict[str, Any]:
         "average_sed": result.average_sed.to_dict(),
         "means_covariance": covariance._asdict() if covariance else None,
     }
-
-
-def _load_every_column(file: str, where: str | None, response: str, labels: list[str]) -> "pd.DataFrame":
-    """The other columns come too, as text, since any of them may be the replicates."""
-    import pandas as pd
-
-    from shrinkage.files import convert
-    from shrinkage.files.reading import read_cells
-    from shrinkage.formula import condition, condition_columns
-
-    readers = dict.fromkeys(() if where is None else condition_columns(where), convert.as_found)
-    readers |= dict.fromkeys(labels, convert.as_labels) | {response: convert.as_numbers}
-    cells = read_cells(locate(file), list(readers))
-    columns = {name: read(cells, cells.position(name)) for name, read in readers.items()}
-    used = {at for name in readers for at in cells.find(name)}
-    others = {name: at for name, at in cells.distinct_names().items() if at not in used}
-    columns |= {name: cells.columns[at].to_pandas().set_axis(cells.index) for name, at in others.items()}
-    data = pd.DataFrame(columns, cells.index)
-    if where is None:
-        return data
-    meets = condition(where, data)
-    if not meets.any():
-        raise ShrinkageError(f"No row meets --where {where!r}. Check its values against the file.")
-    if undecided := int(meets.isna().sum()):
-        note(f"Left out {counted(undecided, 'row')} with a missing value in --where.")
-    return data[meets.to_numpy(dtype=bool, na_value=False)]

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from shrinkage.columns import Columns
 from shrinkage.designs.equations import Equations
 from shrinkage.designs.layout import Layout, left_out, read_plots
 from shrinkage.designs.models import Models, Variances
@@ -20,6 +21,8 @@ from shrinkage.errors import ShrinkageError, listing
 from shrinkage.estimates import Estimates
 from shrinkage.formula.table import Role, Table
 from shrinkage.mixed.ranef import effect_sums
+
+MOST_REPLICATES = 1_000
 
 
 class MeansCovariance(NamedTuple):
@@ -48,6 +51,7 @@ def trial(
     data : table
         A row per plot. Rows with a missing value are left out and counted.
     response, treatment, block : column
+        A field book's "treatment" stands in for "gen".
     replicate : column or False, optional
         Replicates are fixed, with blocks nested in them. If none is given and another column evidently
         splits the blocks, `trial` stops and asks. False says that each label is one block.
@@ -67,16 +71,24 @@ def trial(
         raise ShrinkageError(f"positive_part must be True or False, not {positive_part!r}.")
     if response is None:
         raise ShrinkageError("Name the response: the column that was measured on each plot.")
+    data = Columns(data)
+    if isinstance(treatment, str) and treatment == "gen" and "gen" not in data and "treatment" in data:
+        treatment = "treatment"
     column = None if replicate is False else replicate
     table = read_plots(data, treatment, block, column, response)
     layout = Layout(table, treatment, block, column)
+    if layout.replicates > MOST_REPLICATES:
+        raise ShrinkageError(
+            f"{replicate!r} has {layout.replicates:,} levels, and the limit is {MOST_REPLICATES:,} "
+            "replicates. Name the column that groups whole blocks."
+        )
     notes = _missing_notes(table, layout)
     if replicate is not False and (other := splitting_column(table, layout, response)) is not None:
         reuse = f"The labels of {block!r} seem to start again in each level of {other!r}"
         if replicate is None:
             raise ShrinkageError(
-                f"{reuse}. If so, give replicate={other!r} (--replicate); if each label is one block, give "
-                "replicate=False (--no-replicate)."
+                f"{reuse}. If so, give --replicate {other!r} (in Python, replicate={other!r}); if each label "
+                "is one block, give --no-replicate (replicate=False)."
             )
         notes.append(
             f"{reuse}. If so, join it with {replicate!r} in one column, and make that the replicate."
@@ -185,7 +197,11 @@ class Trial(Estimates):
         facts = [str(self.design), *summary.facts, f"Heritability (Cullis): {self.heritability:.3f}"]
         facts += [f"Average standard error of a difference: {errors}"] * bool(errors)
         if covariance := self.means_covariance:
-            facts.append(f"Covariance of the raw means: a = {covariance.a:,.5g}, b = {covariance.b:,.5g}")
+            facts.append(
+                f"Covariance of the raw means: aI + bJ, with a = {covariance.a:,.5g}, b = {covariance.b:,.5g}"
+            )
+        if self._layout.random_blocks:
+            facts.append("Intervals share the blocks' error, so judge differences by compare or ranks")
         tables = {
             "": summary.tables[""].drop(columns=["gls_se", "shrinkage"], errors="ignore"),
             "Variance components": self.varcomp().drop(columns="term"),
