@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.formula.groups import match_groups
 from shrinkage.formula.labels import factorize
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Best = Literal["high", "low"]
 
 
-class Estimates:
+class Estimates(Summarised):
     """Shrunk estimates of many units, with their uncertainty.
 
     Errors and intervals carry the uncertainty in the prior, and are computed on first use.
@@ -155,9 +155,3 @@ class Estimates:
         table = table.drop(columns=["prior_mean", "condsd"], errors="ignore")  # to fit 80 columns
         facts = [f"{counted(len(self), 'unit')}, with {100 * self.level:g}% intervals", *self._facts]
         return Summary(self._title, [*facts, f"Prior: {self.prior}"], {"": table}, self.notes)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()

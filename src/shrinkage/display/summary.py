@@ -1,5 +1,6 @@
 """What a result says about itself, before it is laid out for a terminal or a notebook."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -23,3 +24,16 @@ class Summary:
         from shrinkage.display.notebook import to_html
 
         return to_html(self)
+
+
+class Summarised(ABC):
+    """A result that prints as its summary. A dataclass that inherits this needs `repr=False`."""
+
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.league import scores, table
 from shrinkage.league.folds import PROTOCOLS, Fold
@@ -106,7 +106,7 @@ def _years(seasons: Any, games: pd.DataFrame) -> list[int]:
     return sorted(set(years))
 
 
-class Backtest:
+class Backtest(Summarised):
     """What `league.backtest` returns.
 
     Attributes
@@ -261,12 +261,6 @@ class Backtest:
             f"Picks (columns) at a draw threshold of {self.draw_threshold:g}": self.confusion,
         }
         return Summary("Backtest", self.facts, tables, self.notes)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def _unfinished(games: pd.DataFrame, season: Season) -> int | None:

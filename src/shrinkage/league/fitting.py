@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.columns import Columns
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.estimates import Estimates
@@ -58,7 +58,7 @@ def fit(
     return LeagueFit(read(games), model, None if as_of is None else _day(as_of), signals)
 
 
-class LeagueFit:
+class LeagueFit(Summarised):
     """What `league.fit` returns.
 
     Attributes
@@ -315,12 +315,6 @@ class LeagueFit:
         )
         shown = brief[["#", "team", "played", "pts", "final", "range", *ODDS]].rename(columns=SHORT)
         return Summary("Projected final table", self.facts, {"": shown}, [key, *notes])
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     @property
     def _unknown_schedule(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.errors import ShrinkageError, unknown
 from shrinkage.league.outcomes import margins
 from shrinkage.league.reading import read
@@ -17,7 +17,7 @@ MOST_GOALS = 1000
 
 
 @dataclass(frozen=True, repr=False)
-class GoalCheck:
+class GoalCheck(Summarised):
     """The share of games with each value, in `table`, beside the probabilities of fitted distributions."""
 
     title: str
@@ -39,9 +39,6 @@ class GoalCheck:
             f"Total variation distance: {distances}",
         ]
         return Summary(self.title, facts, {"": self.table.add_prefix("p_")})
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
 
 
 def poisson_check(games: Any, team: Any = None, venue: str = "home") -> GoalCheck:

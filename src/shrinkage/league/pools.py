@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.league.outcomes import AWAY, DRAW, HOME
 from shrinkage.uncertainty import Floats, Positions
 
@@ -16,7 +16,7 @@ LINE = 8
 
 
 @dataclass(frozen=True, repr=False)
-class Pools:
+class Pools(Summarised):
     """Three ways to pick: "model", "random" and "always draw".
 
     Attributes
@@ -61,9 +61,6 @@ class Pools:
         rule = "A right pick scores 1 (home win), 1.5 (away win), 2 (0-0) or 3 (score draw)"
         key = "heavier_tail: the likelier, of this row and the model, to reach any total from_points up."
         return Summary(f"Pools points, in lines of {LINE} games", [rule], {"": self.table}, [key])
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
 
 
 def pools(result: Positions, pick: Positions, goalless: Floats) -> Pools:

@@ -1,6 +1,6 @@
 """A fitted mixed model."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.covariance import Covariances
 from shrinkage.engine.design import Combinations
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class MixedFit(ABC):
+class MixedFit(Summarised):
     """What `lmer` and `glmer` return. It can be pickled, and read back by the same version of shrinkage.
 
     Attributes
@@ -375,12 +375,6 @@ class MixedFit(ABC):
         fixed = self.fixef().drop(columns=["lower", "upper"] + ["df"] * (self.family != "gaussian"))
         tables = {"Fixed effects": fixed, "Variance components": self.varcomp()}
         return Summary(self._title + priors, facts, tables, self.notes)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name not in self._KEPT_APART}

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.errors import ShrinkageError, named_rows
 from shrinkage.mixed import nesting
 from shrinkage.mixed.fit import MixedFit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LikelihoodRatio:
+class LikelihoodRatio(Summarised):
     """What `lrt` returns.
 
     Attributes
@@ -47,12 +47,6 @@ class LikelihoodRatio:
         facts.append(f"Chi-squared {self.statistic:.2f} on {self.df} df, p = {self.p_value:.3g}")
         title = f"Likelihood-ratio test, by {'REML' if self.reml else 'maximum likelihood'}"
         return Summary(title, facts, {"Models": self.table.drop(columns="formula")}, self.notes)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def lrt(fit0: MixedFit, fit1: MixedFit) -> LikelihoodRatio:

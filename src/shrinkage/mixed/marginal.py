@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.display.formatting import label_text
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.arrays import Floats
 from shrinkage.errors import ShrinkageError, counted, listing
 from shrinkage.formula.grid import Grid
@@ -28,7 +28,7 @@ BLOCK_CELLS = 500_000
 RESPONSES = {"binomial": ("probabilities", "Odds ratios"), "poisson": ("expected counts", "Rate ratios")}
 
 
-class MarginalMeans:
+class MarginalMeans(Summarised):
     """What `MixedFit.marginal_means` returns. What the data cannot estimate is NaN.
 
     Attributes
@@ -101,12 +101,6 @@ class MarginalMeans:
         elif self._pairs:
             notes = [*notes, f"The {self._pairs:,} pairs are in .contrasts."]
         return Summary(self.title, [], tables, notes)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     @property
     def title(self) -> str:

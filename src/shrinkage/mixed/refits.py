@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.columns import Columns
-from shrinkage.display.summary import Summary
+from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.fitted import Fitted
 from shrinkage.errors import ShrinkageError, counted, listing
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from shrinkage.mixed.fit import MixedFit
 
 
-class Refits:
+class Refits(Summarised):
     """One design fitted to B responses. Arrays have shape (B,), and tables a row per response.
 
     Attributes
@@ -67,12 +67,6 @@ class Refits:
             f"{self.singular.sum():,} singular, {(~self.converged).sum():,} not converged",
         ]
         return Summary(counted(len(self), "refit"), facts, {"": values.agg(["mean", "std", "min", "max"]).T})
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def refit(fit: "MixedFit", responses: Any) -> Refits:
