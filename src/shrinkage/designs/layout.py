@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from shrinkage.engine.arrays import Integers
 from shrinkage.errors import ShrinkageError, counted, listing
 from shrinkage.formula.labels import Labels, cross
 from shrinkage.formula.table import Role, Table
 
-Codes = NDArray[np.integer[Any]]
 Kind = Literal["RCBD", "BIBD", "complete", "incomplete", "unbalanced"]
 
 NAMES = {
@@ -72,8 +72,8 @@ class Layout:
             if name is not None
         }
         self.labels: pd.Index = self.factors["treatment"].levels.rename(treatment)
-        self.treatment: Codes = self.factors["treatment"].codes
-        self.replicate: Codes = np.zeros(len(table), np.int32)
+        self.treatment: Integers = self.factors["treatment"].codes
+        self.replicate: Integers = np.zeros(len(table), np.int32)
         self.replicates = 1
         if replicate is not None:
             self.replicate = self.factors["replicate"].codes
@@ -177,7 +177,7 @@ def left_out(table: Table) -> str:
     return ", ".join(f"{counted(count, 'row')} with {reason}" for reason, count in table.left_out.items())
 
 
-def tally(rows: Codes, columns: Codes) -> Any:
+def tally(rows: Integers, columns: Integers) -> Any:
     """A sparse table of how often each pair of codes occurs."""
     return sparse.csr_array((np.ones(len(rows), np.int64), (rows, columns)))
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkage.designs.layout import Codes, Layout, tally
+from shrinkage.designs.layout import Layout, tally
+from shrinkage.engine.arrays import Integers
 from shrinkage.errors import ShrinkageError
 from shrinkage.formula.table import Role, Table
 
@@ -40,14 +41,14 @@ def splitting_column(table: Table, layout: Layout, response: Any) -> Any:
     return min(found, key=found.__getitem__, default=None)
 
 
-def _splits(treatment: Codes, block: Codes, other: Codes) -> bool:
+def _splits(treatment: Integers, block: Integers, other: Integers) -> bool:
     parts = tally(block, other)
     if np.median(parts.data) < 2 or np.mean(np.diff(parts.indptr) > 1) < 0.5:
         return False
     return _holds_replicates(treatment, other) or _separates_repeats(treatment, block, other)
 
 
-def _holds_replicates(treatment: Codes, other: Codes) -> bool:
+def _holds_replicates(treatment: Integers, other: Integers) -> bool:
     """Each level has most of the treatments once or, like a site, nearly all of them equally often."""
     cells = tally(treatment, other)
     even = np.bincount(cells.data).max() >= (1 - 2 * STRAY) * np.prod(cells.shape)
@@ -56,7 +57,7 @@ def _holds_replicates(treatment: Codes, other: Codes) -> bool:
     return bool(cells.nnz >= max(NEARLY_FULL * np.prod(cells.shape), (1 - STRAY) * len(treatment)))
 
 
-def _separates_repeats(treatment: Codes, block: Codes, other: Codes) -> bool:
+def _separates_repeats(treatment: Integers, block: Integers, other: Integers) -> bool:
     """Treatments recur in a block, but in its parts far less often than chance would have them."""
     part = pd.factorize(block.astype(np.int64) * (other.max() + 1) + other)[0]
     whole, split = tally(block, treatment), tally(part, treatment)

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc, kl_div, stdtr
 
-from shrinkage.empirical_bayes.units import Codes, independent_columns
-from shrinkage.engine.arrays import Floats, Mask
+from shrinkage.empirical_bayes.units import independent_columns
+from shrinkage.engine.arrays import Floats, Integers, Mask
 from shrinkage.errors import ShrinkageError, listing
 
 
 class Cells:
     """The rows of each unit in each condition. Results have shape (2, units): false, then true."""
 
-    def __init__(self, codes: Codes, units: int, truth: Mask) -> None:
+    def __init__(self, codes: Integers, units: int, truth: Mask) -> None:
         self.codes, self.truth, self.cell = codes, truth, codes + units * truth.astype(np.intp)
         self.counts = np.bincount(self.cell, minlength=2 * units).reshape(2, units)
         self.n = self.counts.sum(0)
@@ -135,7 +135,7 @@ class Differences:
         return np.where(np.minimum(false, true) == 1, np.maximum(p, 2 / (false + true)), p)
 
 
-def _moderated(squares: Floats, df: Codes) -> tuple[Floats, Floats]:
+def _moderated(squares: Floats, df: Integers) -> tuple[Floats, Floats]:
     """Each unit's variance, pulled towards the common one by moments, and its degrees of freedom.
 
     One variance for all would make the volatile units into discoveries.

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shrinkage.columns import Columns
-from shrinkage.engine.arrays import Floats, Mask
+from shrinkage.engine.arrays import Floats, Integers, Mask
 from shrinkage.engine.conditioning import orthonormal_basis
 from shrinkage.errors import ShrinkageError, left_out_notes, listing
 from shrinkage.formula import Coding, Formula, parse
@@ -21,7 +21,6 @@ from shrinkage.formula.labels import factorize
 from shrinkage.formula.table import Role, Table
 
 Unit = Hashable | Sequence[Hashable] | None
-Codes = NDArray[np.integer[Any]]
 
 
 class Units:
@@ -73,7 +72,7 @@ class Units:
         table.require_rows()
         self.notes = left_out_notes(table.left_out)
         self.values: dict[Any, Floats] = {name: table.kept(name, Role.NUMBERS) for name in numbers}
-        self.codes: Codes
+        self.codes: Integers
         if names:
             self.codes, self.labels = find_groups([table.kept(name, Role.LABELS) for name in names], names)
         else:
@@ -147,7 +146,7 @@ class Matcher:
     coded: tuple[Coding, Mask] | None = None
     seen: Mapping[Any, Floats] | None = None
 
-    def codes(self, new_data: Any) -> Codes:
+    def codes(self, new_data: Any) -> Integers:
         """Each new row's unit, or -1 for one that was never seen."""
         new = Columns(new_data)
         names = self.names or self.labels.names
@@ -156,7 +155,7 @@ class Matcher:
         if new.index.nlevels != self.labels.nlevels:
             return np.full(len(new), -1)
         if new.index.equals(self.labels):
-            codes: Codes = np.arange(len(new))
+            codes: Integers = np.arange(len(new))
         else:
             codes = self._find([new.index.get_level_values(k).to_series() for k in range(len(names))])
         if self.labels.dtype.kind in "iu" and self.labels.name is None:
@@ -165,7 +164,7 @@ class Matcher:
                 codes = np.where(name in new and new.numbers(name) == values[codes], codes, -1)
         return codes
 
-    def _find(self, columns: list[pd.Series]) -> Codes:
+    def _find(self, columns: list[pd.Series]) -> Integers:
         if not self.names and not self.labels.is_unique:
             raise ShrinkageError(
                 f"Several units are labelled {listing(self.labels[self.labels.duplicated()][:1])}, so new "

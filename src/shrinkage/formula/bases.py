@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shrinkage import memory
+from shrinkage.engine.arrays import Floats
 from shrinkage.errors import ShrinkageError
 from shrinkage.formula.samples import Sample
 
 MAX_DEGREE = 20
 MAX_SPLINE_COLUMNS = 200
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

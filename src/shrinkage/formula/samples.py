@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from shrinkage.engine.arrays import Floats
+
 Points = tuple[Floats, Floats]  # values, and the number of rows that each stands for
 Ends = tuple[float, float]
 Keys = NDArray[np.uint64]

@@ -29,7 +29,7 @@ MOST_SIMULATIONS = 1_000_000
 SHORT = {"played": "pld", "p_relegation": "p_releg"}
 TIE_BREAKS = ["goal-difference", "head-to-head"]
 DAYS_A_YEAR = 365
-ODDS = ["p_title", "p_top", "p_relegation"]
+CHANCES = ["p_title", "p_top", "p_relegation"]
 
 
 def fit(
@@ -219,7 +219,7 @@ class LeagueFit(Summarised):
             "points_lower": lower,
             "points_upper": upper,
             "expected_goal_difference": final.goal_difference,
-            **{name: end.sum(1).clip(max=1) for name, end in zip(ODDS, ends, strict=True)},
+            **{name: end.sum(1).clip(max=1) for name, end in zip(CHANCES, ends, strict=True)},
         }
         result = pd.DataFrame(columns, self.teams).sort_values("rank", kind="stable")
         taken = ", ".join(f"{points} from {team}" for team, points in (deductions or {}).items())
@@ -313,7 +313,7 @@ class LeagueFit(Summarised):
             f"final: expected points at the end, with their {100 * full.attrs['level']:g}% range. "
             f"p_: the chance of finishing first, in the top {top} and in the bottom {relegated}."
         )
-        shown = brief[["#", "team", "played", "pts", "final", "range", *ODDS]].rename(columns=SHORT)
+        shown = brief[["#", "team", "played", "pts", "final", "range", *CHANCES]].rename(columns=SHORT)
         return Summary("Projected final table", self.facts, {"": shown}, [key, *notes])
 
     @property

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from shrinkage.engine.arrays import Mask
 from shrinkage.errors import ShrinkageError
 from shrinkage.league.protocol import Cutoff
 from shrinkage.league.schedule import Season
 
-Mask = NDArray[np.bool_]
 HOME_GAMES = 7
 A_TUESDAY = np.datetime64("1970-01-06")
 

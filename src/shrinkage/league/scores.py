@@ -5,9 +5,9 @@ import pandas as pd
 
 from shrinkage.league.outcomes import OUTCOMES, outcome
 from shrinkage.league.protocol import Forecast
+from shrinkage.league.reading.schema import ODDS
 from shrinkage.uncertainty import Floats
 
-ODDS = ["odds_home", "odds_draw", "odds_away"]
 GAME_SCORES = ["rmsep", "rps", "log_loss", "accuracy"]
 RANK_SCORES = ["rank_error", "rank_correlation"]
 

@@ -12,7 +12,7 @@ from shrinkage.distributions import Normal
 from shrinkage.engine.design import Combinations, Part
 from shrinkage.engine.levels import level_sums
 from shrinkage.estimates import Estimates
-from shrinkage.mixed.structure import INTERCEPT
+from shrinkage.formula.matrix import INTERCEPT
 from shrinkage.uncertainty import Difference, Floats, Positions, Uncertainty, normal_above, normal_interval
 
 if TYPE_CHECKING:

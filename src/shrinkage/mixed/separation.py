@@ -7,7 +7,8 @@ from shrinkage.engine.fitted import Fitted
 from shrinkage.engine.generalised import GeneralisedProblem
 from shrinkage.engine.glm import regress
 from shrinkage.errors import counted, listing, named_rows
-from shrinkage.mixed.structure import INTERCEPT, Structure
+from shrinkage.formula.matrix import INTERCEPT
+from shrinkage.mixed.structure import Structure
 
 RUNAWAY_VARIANCE = 50.0
 RUNAWAY_PREDICTOR = 15.0

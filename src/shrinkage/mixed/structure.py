@@ -10,8 +10,8 @@ from shrinkage.engine.design import Combinations, ConditionedDesign, Part, Rando
 from shrinkage.engine.remainder import Method
 from shrinkage.errors import ShrinkageError, left_out_notes, listing, unknown
 from shrinkage.formula import Design, Formula, ModelFrame, parse
+from shrinkage.formula.matrix import INTERCEPT
 
-INTERCEPT = "(Intercept)"
 MOST_VARIANCE_PARAMETERS = 500
 
 
