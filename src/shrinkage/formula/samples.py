@@ -98,7 +98,7 @@ def _merged_extent(parts: list[Ends]) -> Ends:
 
 
 def _quadrature(size: int, x: Floats, counts: Floats | None = None) -> Points:
-    """Gauss's rule for these values, by Lanczos (Golub and Welsch, 1969): it keeps 2 size - 1 moments."""
+    """Gauss's rule for these values, by Lanczos and Golub-Welsch: it keeps 2 size - 1 moments."""
     counts = np.ones(len(x)) if counts is None else counts
     if len(np.unique(x[:1000])) <= size and len(distinct := np.unique(x)) <= size:
         return distinct, np.asarray(np.bincount(np.searchsorted(distinct, x), counts), np.float64)

@@ -132,7 +132,7 @@ def rate_records(units: Units, k: Floats, n: Floats) -> Records:
 
 
 def _binomial_df(games: Floats, total: Floats, made: Floats, reciprocals: Floats) -> Floats:
-    """Degrees of freedom, from the exact variance of Pearson's statistic (Haldane, 1940)."""
+    """Degrees of freedom, from the exact variance of Pearson's statistic."""
     missed = total - made
     rows, columns = (games - 1) * (total - games) / (total - 1), (total - 2) / (total - 1)
     uneven = (total * reciprocals - games**2) / (total - 2)

@@ -1,4 +1,4 @@
-"""Shrink variances: sample ~ true * chi-square(df) / df, with an inverse-gamma prior (Smyth, 2004).
+"""Shrink variances: sample ~ true * chi-square(df) / df, with an inverse-gamma prior.
 
 The prior's level and spread are integrated out on a grid, under flat priors. One unit in 500
 is taken to come from a much wider prior, so that a freak is not pulled into the crowd, and does not

@@ -1,4 +1,4 @@
-"""The nonparametric maximum-likelihood prior (Kiefer and Wolfowitz, 1956), on arrays."""
+"""The nonparametric maximum-likelihood (Kiefer-Wolfowitz) prior, on arrays."""
 
 from shrinkage.empirical_bayes.npmle.posterior import Discrete, Mixture, binomial_mixture, normal_mixture
 

@@ -1,4 +1,4 @@
-"""The mixture weights of greatest likelihood, by constrained Newton steps (Wang, 2007)."""
+"""The mixture weights of greatest likelihood, by constrained Newton steps."""
 
 import warnings
 from collections.abc import Iterator
