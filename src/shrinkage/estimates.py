@@ -3,17 +3,18 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import Seed, generator, one_of, tail_area
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.formula.groups import match_groups
 from shrinkage.formula.labels import factorize
 from shrinkage.ranking import rank_units
-from shrinkage.uncertainty import Seed, Uncertainty, generator, tail_area
+from shrinkage.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,8 +101,7 @@ class Estimates(Summarised):
             rank, rank_lower, rank_upper and p_best, in the order of `table`. Equal estimates share a rank.
         """
         best, level = self._best if best is None else best, self.level if level is None else level
-        if best not in ("high", "low"):
-            raise ShrinkageError(f"best must be 'high' or 'low', not {best!r}.")
+        one_of(best, "best", get_args(Best))
         ranks = rank_units(self._uncertainty, 1 if best == "high" else -1, level, generator(rng))
         return pd.DataFrame(ranks._asdict(), index=self.estimate.index)
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.uncertainty import Floats, Positions, Uncertainty, tail_area
+from shrinkage.arguments import tail_area
+from shrinkage.uncertainty import Floats, Positions, Uncertainty
 
 MANY_UNITS = 4_000
 CONTENDERS = 1_000

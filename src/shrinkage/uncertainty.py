@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from shrinkage.errors import ShrinkageError
+from shrinkage.arguments import tail_area
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
-Seed = int | np.random.Generator | None
 
 
 class Difference(NamedTuple):
@@ -21,28 +20,6 @@ class Difference(NamedTuple):
     lower: float
     upper: float
     probability: float
-
-
-def generator(rng: Seed) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise ShrinkageError(
-            f"rng must be a whole number from 0 up or a NumPy Generator, not {rng!r}."
-        ) from None
-
-
-def whole_number(value: int, name: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise ShrinkageError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    return int(value)
-
-
-def tail_area(level: float) -> float:
-    """The probability left on each side of an interval."""
-    if not (isinstance(level, float | np.floating) and 0 < level < 1):
-        raise ShrinkageError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
-    return (1 - float(level)) / 2
 
 
 def normal_interval(estimate: Any, se: Any, level: float) -> tuple[Any, Any]:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import Seed, generator, whole_number
 from shrinkage.errors import ShrinkageError
 from shrinkage.memory import require
-from shrinkage.uncertainty import Floats, Seed, generator, whole_number
+from shrinkage.uncertainty import Floats
 
 BATCH_CELLS = 1_000_000
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import one_of
 from shrinkage.columns import Columns
 from shrinkage.designs.equations import Equations
 from shrinkage.designs.layout import Layout, left_out, read_plots
@@ -225,8 +226,7 @@ class Trial(Estimates):
         return details
 
     def _equations(self, of: str) -> Equations:
-        if of not in ("estimate", "gls"):
-            raise ShrinkageError(f"of must be 'estimate' or 'gls', not {of!r}.")
+        one_of(of, "of", ("estimate", "gls"))
         return self._fixed if of == "gls" else self._random
 
     @cached_property

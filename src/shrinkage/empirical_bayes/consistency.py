@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from shrinkage.arguments import tail_area
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.dispersion.games import Records, rate_records, value_records
 from shrinkage.empirical_bayes.dispersion.proportions import RhoPrior
@@ -17,7 +18,7 @@ from shrinkage.empirical_bayes.units import Matcher, Unit, Units, unit_columns
 from shrinkage.errors import ShrinkageError
 from shrinkage.estimates import Estimates
 from shrinkage.partitions import in_memory
-from shrinkage.uncertainty import Floats, tail_area
+from shrinkage.uncertainty import Floats
 
 FURTHER_TABLES = {
     "The mean with its t interval, and the interval for the next game": [

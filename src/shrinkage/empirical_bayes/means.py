@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import one_of
 from shrinkage.distributions import Normal
 from shrinkage.empirical_bayes import arcsine
 from shrinkage.empirical_bayes.moments import Moments
@@ -176,8 +177,7 @@ def constant(mean: float) -> Any:
 
 
 def _check_options(prior: Any, covariates: str | None, target: float | None) -> None:
-    if not isinstance(prior, str) or prior not in ("normal", "npmle"):
-        raise ShrinkageError(f"prior must be 'normal' or 'npmle', not {prior!r}.")
+    one_of(prior, "prior", ("normal", "npmle"))
     if covariates is not None and target is not None:
         raise ShrinkageError("covariates and toward both set the prior's mean. Give one of them.")
     if prior == "npmle" and (covariates is not None or target is not None):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import tail_area
 from shrinkage.display.summary import Summary
 from shrinkage.distributions import Beta, Gamma
 from shrinkage.empirical_bayes.notes import given_prior
@@ -17,7 +18,7 @@ from shrinkage.empirical_bayes.tallies import CountColumns, Tallies, sizes_by_ro
 from shrinkage.empirical_bayes.units import Unit
 from shrinkage.errors import ShrinkageError, counted
 from shrinkage.estimates import Estimates
-from shrinkage.uncertainty import Floats, tail_area
+from shrinkage.uncertainty import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from shrinkage.arguments import tail_area
 from shrinkage.columns import Columns
 from shrinkage.display.summary import Summary
 from shrinkage.distributions import Normal
@@ -21,7 +22,7 @@ from shrinkage.estimates import Estimates
 from shrinkage.formula import condition, condition_columns
 from shrinkage.formula.labels import factorize, spell
 from shrinkage.partitions import as_partitions
-from shrinkage.uncertainty import Floats, Positions, tail_area
+from shrinkage.uncertainty import Floats, Positions
 
 TRUTHS = {"true", "t", "yes", "y", "1"}
 FALSEHOODS = {"false", "f", "no", "n", "0"}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import whole_number
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.league import scores, table
@@ -27,7 +28,7 @@ from shrinkage.league.pools import Pools, pools
 from shrinkage.league.protocol import Forecast, Forecaster, Model
 from shrinkage.league.reading import read
 from shrinkage.league.schedule import Season, unlisted
-from shrinkage.uncertainty import Floats, whole_number
+from shrinkage.uncertainty import Floats
 
 ORDERINGS = ["ratings", "projected points", "table so far"]
 SHOWN = ["season", "date", "home", "away", "home_goals", "away_goals"]

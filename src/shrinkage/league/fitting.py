@@ -3,12 +3,12 @@
 import datetime
 import re
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import Seed, generator, tail_area, whole_number
 from shrinkage.columns import Columns
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.threads import one_thread
@@ -21,7 +21,7 @@ from shrinkage.league.outcomes import DRAW_THRESHOLD, check_threshold, margins, 
 from shrinkage.league.protocol import Cutoff
 from shrinkage.league.reading import read
 from shrinkage.league.schedule import Season, unlisted
-from shrinkage.uncertainty import Floats, Positions, Seed, generator, tail_area
+from shrinkage.uncertainty import Floats, Positions
 
 SIMULATIONS = 10_000
 MOST_SIMULATIONS = 1_000_000
@@ -206,8 +206,8 @@ class LeagueFit(Summarised):
             A row per team, best first: rank; played, points and goal_difference so far; expected_points,
             points_lower, points_upper and expected_goal_difference at the end; p_title, p_top, p_relegation.
         """
-        _check_count("top", top, 0, 10_000)
-        _check_count("relegated", relegated, 0, 10_000)
+        whole_number(top, "top", 0, 10_000)
+        whole_number(relegated, "relegated", 0, 10_000)
         tail_area(level)
         now, final, rank, seasons = self._play(points_per_win, deductions, tie_break, simulations, rng)
         ends = seasons.places[:, :1], seasons.places[:, :top], seasons.places[:, ::-1][:, :relegated]
@@ -248,8 +248,8 @@ class LeagueFit(Summarised):
         self, points_per_win: int, deductions: Any, tie_break: str, simulations: int, seed: Seed
     ) -> tuple[table.Table, table.Table, Positions, simulation.Seasons]:
         """The table now, the projected one, the ranks in that, and the simulated seasons."""
-        _check_count("points_per_win", points_per_win, 1, 100)
-        _check_count("simulations", simulations, 1, MOST_SIMULATIONS)
+        whole_number(points_per_win, "points_per_win", 1, 100)
+        whole_number(simulations, "simulations", 1, MOST_SIMULATIONS)
         if not (isinstance(tie_break, str) and tie_break in TIE_BREAKS):
             raise unknown("tie-break", tie_break, TIE_BREAKS)
         self._require_schedule()
@@ -271,7 +271,7 @@ class LeagueFit(Summarised):
             raise ShrinkageError("deductions must map teams to points, as in {'Everton': 8}.")
         taken = np.zeros(len(self.teams))
         for team, points in (deductions or {}).items():
-            _check_count(f"The points deducted from {listing([team])}", points, 0, 1000)
+            whole_number(points, f"The points deducted from {listing([team])}", 0, 1000)
             if (at := self._positions(pd.Series([team]))[0]) < 0:
                 raise unknown("team", team, list(self.teams))
             taken[at] += points
@@ -371,8 +371,3 @@ def _day(value: Any) -> pd.Timestamp:
         if not pd.isna(day):
             return day.tz_localize(None).normalize()
     raise ShrinkageError(f"The as-of date must be a real day, written as 2017-01-31, not {value!r}.")
-
-
-def _check_count(name: str, value: Any, least: int, most: int) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise ShrinkageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")

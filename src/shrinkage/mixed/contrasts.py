@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from shrinkage.arguments import tail_area
 from shrinkage.engine.arrays import Floats
-from shrinkage.uncertainty import tail_area
 
 if TYPE_CHECKING:
     from shrinkage.mixed.fit import MixedFit

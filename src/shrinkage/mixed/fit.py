@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import Seed, generator, one_of, whole_number
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.covariance import Covariances
@@ -19,7 +20,6 @@ from shrinkage.engine.linear import LinearProblem
 from shrinkage.engine.posterior import Posterior
 from shrinkage.engine.profile import Parameter
 from shrinkage.engine.threads import one_thread
-from shrinkage.errors import ShrinkageError
 from shrinkage.estimates import Estimates
 from shrinkage.memory import require
 from shrinkage.mixed import (
@@ -36,7 +36,6 @@ from shrinkage.mixed import (
 from shrinkage.mixed.checks import NOT_CONVERGED
 from shrinkage.mixed.marginal import MarginalMeans
 from shrinkage.mixed.structure import Structure
-from shrinkage.uncertainty import Seed, generator, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -202,8 +201,7 @@ class MixedFit(Summarised):
 
     def residuals(self, kind: Literal["response", "pearson", "deviance"] | None = None) -> pd.Series:
         """For each row used. As in lme4, the default is "response" for `lmer`, "deviance" for `glmer`."""
-        if kind not in (None, "response", "pearson", "deviance"):
-            raise ShrinkageError(f"kind must be 'response', 'pearson' or 'deviance', not {kind!r}.")
+        one_of(kind, "kind", ("response", "pearson", "deviance"), optional=True)
         self._structure.require_rows("residuals()", "Subtract predict() from each part of the data.")
         residuals = self._residuals(kind or ("response" if self.family == "gaussian" else "deviance"))
         return pd.Series(residuals, self._structure.frame.index, name="residual")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from shrinkage.arguments import Seed, generator, tail_area, whole_number
 from shrinkage.display.progress import progress
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.profile import Parameter
@@ -15,7 +16,6 @@ from shrinkage.errors import ShrinkageError, counted
 from shrinkage.mixed import components
 from shrinkage.mixed.refits import draw_responses
 from shrinkage.parallel import run_each
-from shrinkage.uncertainty import Seed, generator, tail_area, whole_number
 
 if TYPE_CHECKING:
     from shrinkage.mixed.fit import MixedFit

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import one_of, tail_area
 from shrinkage.display.formatting import label_text
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.arrays import Floats
@@ -15,7 +16,6 @@ from shrinkage.errors import ShrinkageError, counted, listing
 from shrinkage.formula.grid import Grid
 from shrinkage.mixed.contrasts import t_tests
 from shrinkage.mixed.multiplicity import ADJUSTMENTS, adjusted
-from shrinkage.uncertainty import tail_area
 
 if TYPE_CHECKING:
     from shrinkage.mixed.fit import MixedFit
@@ -55,8 +55,7 @@ class MarginalMeans(Summarised):
         self._fit, self._level, self._adjust = fit, level, str(adjust).lower()
         if self._adjust not in ADJUSTMENTS:
             raise ShrinkageError(f"adjust must be one of {listing(ADJUSTMENTS)}, not {adjust!r}.")
-        if scale not in ("response", "link"):
-            raise ShrinkageError(f"scale must be 'response' or 'link', not {scale!r}.")
+        one_of(scale, "scale", ("response", "link"))
         self._ratios = scale == "response" and fit.family != "gaussian"
         self._grid = grid = Grid(fit._structure.frame, at)
         self._factors, self._by = ([grid.find(name) for name in _listed(names)] for names in (factors, by))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import one_of
 from shrinkage.columns import Columns
 from shrinkage.errors import ShrinkageError, listing, named_rows, unknown
 from shrinkage.formula import Design
@@ -23,10 +24,8 @@ def predict(
     level: float,
     scale: str,
 ) -> pd.Series | pd.DataFrame:
-    if interval not in (None, "confidence", "prediction"):
-        raise ShrinkageError(f"interval must be 'confidence' or 'prediction', not {interval!r}.")
-    if scale not in ("response", "link"):
-        raise ShrinkageError(f"scale must be 'response' or 'link', not {scale!r}.")
+    one_of(interval, "interval", ("confidence", "prediction"), optional=True)
+    one_of(scale, "scale", ("response", "link"))
     if interval == "prediction" and fit.family != "gaussian":
         raise ShrinkageError("A new count has no normal interval. Use interval='confidence', or simulate().")
     structure = fit._structure

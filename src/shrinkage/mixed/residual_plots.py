@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import bdtr, ndtri, pdtr
 
+from shrinkage.arguments import Seed, generator
 from shrinkage.display.diagnostics import qq_plot, residual_plot
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.family import Binomial, Family
 from shrinkage.engine.generalised import GeneralisedProblem
 from shrinkage.errors import ShrinkageError
-from shrinkage.uncertainty import Seed, generator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,6 +4,7 @@ from typing import get_args
 
 import numpy as np
 
+from shrinkage.arguments import one_of
 from shrinkage.engine.arrays import Floats
 from shrinkage.engine.compression import Rows
 from shrinkage.engine.design import Combinations, ConditionedDesign, Part, RandomTerm
@@ -29,8 +30,7 @@ class Structure:
         self, frame: ModelFrame, solver: Method, linear: bool = True, compressed: Rows | None = None
     ) -> None:
         """With `compressed`, the frame holds those rows in place of the data's."""
-        if solver not in get_args(Method):
-            raise ShrinkageError(f"solver must be 'auto', 'exact' or 'iterative', not {solver!r}.")
+        one_of(solver, "solver", get_args(Method))
         self.frame, self.formula, self.compressed = frame, frame.coding.formula, compressed
         if frame.response is None:
             raise ShrinkageError(

@@ -1,10 +1,12 @@
 """The page of any `Estimates`: rates, means, consistency, splits, trials and group effects."""
 
 from collections.abc import Hashable
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from shrinkage.arguments import one_of
 from shrinkage.display import charts
 from shrinkage.display.formatting import label_text, percent, to_grid
 from shrinkage.display.page import Page, Section, table
@@ -22,8 +24,7 @@ def page(
     compare: tuple[Hashable, Hashable] | None = None,
     ranks: bool | None = None,
 ) -> Page:
-    if best not in (None, "high", "low"):
-        raise ShrinkageError(f"best must be 'high' or 'low', not {best!r}.")
+    one_of(best, "best", get_args(Best), optional=True)
     best, summary = best or result._best, result.summary()
     full, shown = result.table, list(summary.tables[""].columns)
     if len(result) > 1 and (len(result) <= MOST_RANKED if ranks is None else ranks):

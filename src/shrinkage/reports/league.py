@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from shrinkage.arguments import Seed, generator
 from shrinkage.display import charts
 from shrinkage.display.formatting import label_text, percent
 from shrinkage.display.page import Page, Section, table
 from shrinkage.errors import counted
 from shrinkage.league.fitting import ODDS, SIMULATIONS, LeagueFit
 from shrinkage.reports.estimates import span
-from shrinkage.uncertainty import Seed, generator
 
 MOST_TEAMS = 36  # in the heat map and the histories
 MOST_GAMES = 40
