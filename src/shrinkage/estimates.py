@@ -35,6 +35,10 @@ class Estimates(Summarised):
         The population that the units were shrunk towards.
     level : float
         The coverage of the intervals.
+    title : str
+        What was estimated.
+    best : {"high", "low"}
+        Which end ranks first by default.
     notes : list of str
         What a reader should know, such as rows left out.
     """
@@ -57,7 +61,7 @@ class Estimates(Summarised):
         self.estimate = pd.Series(uncertainty.estimate, labels, name="estimate", copy=True)
         self.prior, self.level, self.notes = prior, level, list(notes)
         self._uncertainty, self._predictor, self._columns = uncertainty, predictor, columns or {}
-        self._title, self._best, self._facts = title, best, list(facts)
+        self.title, self.best, self._facts = title, best, list(facts)
 
     def __len__(self) -> int:
         return len(self.estimate)
@@ -100,7 +104,7 @@ class Estimates(Summarised):
         DataFrame
             rank, rank_lower, rank_upper and p_best, in the order of `table`. Equal estimates share a rank.
         """
-        best, level = self._best if best is None else best, self.level if level is None else level
+        best, level = self.best if best is None else best, self.level if level is None else level
         one_of(best, "best", get_args(Best))
         ranks = rank_units(self._uncertainty, 1 if best == "high" else -1, level, generator(rng))
         return pd.DataFrame(ranks._asdict(), index=self.estimate.index)
@@ -147,11 +151,11 @@ class Estimates(Summarised):
         from shrinkage.display.plots import shrinkage_plot
 
         label = f"Estimate and {100 * self.level:g}% interval"
-        return shrinkage_plot(self.table, ax, self._title, label, lowest_first=self._best == "low")
+        return shrinkage_plot(self.table, ax, self.title, label, lowest_first=self.best == "low")
 
     def summary(self) -> Summary:
         """The prior, and the table from the best unit to the worst."""
-        table = self.table.sort_values("estimate", ascending=self._best == "low", kind="stable")
+        table = self.table.sort_values("estimate", ascending=self.best == "low", kind="stable")
         table = table.drop(columns=["prior_mean", "condsd"], errors="ignore")  # to fit 80 columns
         facts = [f"{counted(len(self), 'unit')}, with {100 * self.level:g}% intervals", *self._facts]
-        return Summary(self._title, [*facts, f"Prior: {self.prior}"], {"": table}, self.notes)
+        return Summary(self.title, [*facts, f"Prior: {self.prior}"], {"": table}, self.notes)

@@ -86,7 +86,7 @@ class View:
         )
 
     def _table(self, result: "Estimates") -> "pd.DataFrame":
-        best: Any = self.best.value if self.best else result._best
+        best = self.best.value if self.best else result.best
         table = result.table
         if self.show is Show.ranks:
             table = result.ranks(best).assign(estimate=result.estimate.to_numpy())

@@ -1,6 +1,6 @@
 """Shrunk means, from raw rows or from values with standard errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any, Literal, NamedTuple
@@ -243,7 +243,7 @@ def _mixed_model(
 ) -> tuple[Shrunk, float]:
     """Also the residual standard deviation."""
     from shrinkage.mixed.linear import fit_structure
-    from shrinkage.mixed.ranef import CombinationUncertainty
+    from shrinkage.mixed.ranef import level_means
     from shrinkage.mixed.streaming import averaged_structure
 
     x = units.x if target is None else units.x[:0]
@@ -251,8 +251,7 @@ def _mixed_model(
     averages = {"value": moments.mean - (target or 0.0), "unit": np.arange(len(units)), **fixed}
     formula = f"value ~ {' + '.join(['0', *fixed])} + (1 | unit)"
     fit = fit_structure(averaged_structure(formula, averages, moments.weight, moments.within))
-    wanted = replace(fit._structure.level_effects(0, 0), x=x)
-    uncertainty = CombinationUncertainty(fit, wanted)
+    uncertainty = level_means(fit, x)
     uncertainty.estimate += target or 0.0
     sd = float(np.sqrt(fit.covariance().iloc[0, 0]))
     coefficients = fit.coefficients.reindex(list(fixed), fill_value=0.0).to_numpy()

@@ -160,7 +160,7 @@ class RateEstimates(Estimates):
             k[shown] / n[shown],
             partial(self._model.below, x=None if x is None else x[:, some], n=n[some]),
             ax,
-            title=self._title,
+            title=self.title,
             label=f"Raw rates of {counted(len(shown), 'unit')}, {noun} ≥ {least:,.10g}",
             most=np.inf if self._tallies.columns.poisson else 1.0,
             smooth=not isinstance(self._model, Nonparametric),

@@ -126,7 +126,7 @@ class LeagueFit(Summarised):
         check_threshold(draw_threshold)
         notes = []
         if fixtures is None:
-            if not len(self._home):
+            if not self.n_left:
                 self._require_schedule()
             home, away = self._home, self._away
             games = pd.DataFrame({"home": self.teams[home], "away": self.teams[away]})
@@ -257,7 +257,7 @@ class LeagueFit(Summarised):
         now, left = table.tally(len(self.teams), self._results, rules), (self._home, self._away)
         now = now._replace(points=now.points - self._deducted(deductions))
         final = table.project(now, *left, self.forecaster.forecast(*left), rules)
-        if len(self._home):
+        if self.n_left:
             drawn = self.forecaster.simulate(*left, self._years_ahead(rng), simulations, rng)
             seasons = simulation.simulate(now, self._results, left, drawn, rules, rng)
             places = table.places(*final.order_by)
@@ -281,14 +281,14 @@ class LeagueFit(Summarised):
         """From the last result to each game left. Games with no date ahead fall anywhere, a round a week."""
         dates = self._games["date"].iloc[self._season.rows]
         last = dates[self._known[self._season.rows]].max() if self.n_played else dates.min()
-        days = ((self._dates - last) / pd.Timedelta(days=1)).reindex(range(len(self._home))).to_numpy()
+        days = ((self._dates - last) / pd.Timedelta(days=1)).reindex(range(self.n_left)).to_numpy()
         anywhere = rng.random(len(days)) * 7 * 2 * len(days) / len(self.teams)
         return np.where(days >= 0, days, anywhere).clip(max=DAYS_A_YEAR) / DAYS_A_YEAR
 
     @property
     def facts(self) -> list[str]:
         """Short lines that describe the season and the model."""
-        left = "" if self._doubt else f", {len(self._home):,} left"
+        left = "" if self._doubt else f", {self.n_left:,} left"
         when = "" if self.as_of is None else f" as of {self.as_of.date()}"
         return [
             f"Season {self.season}{when}: {len(self.teams)} teams, {counted(self.n_played, 'game')} "
@@ -298,13 +298,13 @@ class LeagueFit(Summarised):
 
     def summary(self, standings: pd.DataFrame | None = None, top: int = 4, relegated: int = 3) -> Summary:
         """The standings in brief, or the ratings where the remaining games are not known."""
-        if self._doubt:
+        if self.unknown_schedule:
             ratings = self.ratings().summary()
-            return Summary(ratings.title, self.facts, ratings.tables, [*self.notes, self._unknown_schedule])
+            return Summary(ratings.title, self.facts, ratings.tables, [*self.notes, self.unknown_schedule])
         full = self.standings(top, relegated) if standings is None else standings
         brief = full.reset_index().rename(columns={"rank": "#", "points": "pts"})
         notes = [*full.attrs["notes"], *self.notes]
-        if not len(self._home):
+        if not self.n_left:
             over = brief[["#", "team", "played", "goal_difference", "pts"]]
             return Summary("Final table", self.facts[:1], {"": over}, notes)
         brief["final"] = brief["expected_points"].round().astype(int)
@@ -317,15 +317,28 @@ class LeagueFit(Summarised):
         return Summary("Projected final table", self.facts, {"": shown}, [key, *notes])
 
     @property
-    def _unknown_schedule(self) -> str:
+    def n_left(self) -> int:
+        """The season's unplayed games, listed or inferred."""
+        return len(self._home)
+
+    @property
+    def last_played(self) -> pd.Timestamp:
+        """The date of the latest result that the fit used, or NaT."""
+        return self._games["date"][self._known].max()
+
+    @property
+    def unknown_schedule(self) -> str | None:
+        """Why the remaining games cannot be told, or None if they can."""
+        if not self._doubt:
+            return None
         return (
             f"{self._doubt}, and the remaining games cannot be inferred. Add a file with all the fixtures; "
             "ratings do not need them."
         )
 
     def _require_schedule(self) -> None:
-        if self._doubt:
-            raise ShrinkageError(self._unknown_schedule)
+        if self.unknown_schedule:
+            raise ShrinkageError(self.unknown_schedule)
 
     def _strangers(self, games: pd.DataFrame, home: Positions, away: Positions) -> list[str]:
         new = list(dict.fromkeys([*games["home"][home < 0], *games["away"][away < 0]]))

@@ -1,6 +1,7 @@
 """A fit's group effects, or any other linear combinations of its effects, as `Estimates`."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +42,11 @@ class CombinationUncertainty(Uncertainty):
             np.sqrt(self.fit._posterior.mean_squared_error(contrast)[0]),
         )
         return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
+
+
+def level_means(fit: "MixedFit", x: Floats) -> CombinationUncertainty:
+    """In a model with one random intercept, each level's effect plus its own column of `x` times b."""
+    return CombinationUncertainty(fit, replace(fit._structure.level_effects(0, 0), x=x))
 
 
 def effect_sums(

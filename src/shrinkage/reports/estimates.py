@@ -25,7 +25,7 @@ def page(
     ranks: bool | None = None,
 ) -> Page:
     one_of(best, "best", get_args(Best), optional=True)
-    best, summary = best or result._best, result.summary()
+    best, summary = best or result.best, result.summary()
     full, shown = result.table, list(summary.tables[""].columns)
     if len(result) > 1 and (len(result) <= MOST_RANKED if ranks is None else ranks):
         found = result.ranks(best)

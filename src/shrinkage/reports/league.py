@@ -30,14 +30,14 @@ def page(
 ) -> Page:
     points_level, level = (0.8, 0.95) if level is None else (level, level)
     ratings = model.ratings(level).table.sort_values("estimate", ascending=False, kind="stable")
-    fixtures = model.predict() if len(model._home) else None
+    fixtures = model.predict() if model.n_left else None
     notes = [*model.notes, *([] if fixtures is None else fixtures.attrs["notes"])]
     sections = [*([] if fixtures is None else [_next_games(fixtures, model)]), _ratings(ratings, level)]
     sections += _history(model.history(level), ratings.index, level)
-    if model._doubt:
+    if model.unknown_schedule:
         lead = f"{label_text(ratings.index[0])} have the highest rating. The remaining games are not known."
         return Page(
-            model.facts[0], "Team ratings", lead, sections, model.facts[1:], [*notes, model._unknown_schedule]
+            model.facts[0], "Team ratings", lead, sections, model.facts[1:], [*notes, model.unknown_schedule]
         )
 
     # One seed for both calls, so that the heat map shows the seasons behind the table.
@@ -126,7 +126,7 @@ def _positions(chances: pd.DataFrame) -> Section:
 def _next_games(fixtures: pd.DataFrame, model: LeagueFit) -> Section:
     """About a round of games. Those whose date has passed are postponed, and come after the rest."""
     dates = pd.to_datetime(fixtures["date"])
-    today = model.as_of or model._games["date"][model._known].max()
+    today = model.as_of or model.last_played
     dates = dates.mask(dates < today) if pd.notna(today) else dates
     ahead = (
         fixtures.assign(date=dates)

@@ -22,7 +22,7 @@ def page(fit: MixedFit, level: float = 0.95) -> Page:
         effects = fit.ranef(group, term, level)
         ordered = effects.table.sort_values("estimate", ascending=False, kind="stable")
         key = f"How far each of {counted(len(ordered), 'level')} lies from the fixed effects.{scale}"
-        sections.append(Section(effects._title, key, charts.intervals(ordered, level, ("No effect", 0))))
+        sections.append(Section(effects.title, key, charts.intervals(ordered, level, ("No effect", 0))))
     if len(fit.random_terms) > MOST_CHARTS:
         notes.append(f"Only the first {MOST_CHARTS} of {len(fit.random_terms)} random terms are drawn.")
     return Page(summary.title, fit.formula, _lead(fit), sections, summary.facts[1:], notes)
