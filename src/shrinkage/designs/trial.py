@@ -10,7 +10,7 @@ import pandas as pd
 from shrinkage.arguments import one_of
 from shrinkage.columns import Columns
 from shrinkage.designs.equations import Equations
-from shrinkage.designs.layout import Layout, left_out, read_plots
+from shrinkage.designs.layout import Layout, read_plots
 from shrinkage.designs.models import Models, Variances
 from shrinkage.designs.reused_labels import splitting_column
 from shrinkage.display.summary import Summary
@@ -18,7 +18,7 @@ from shrinkage.distributions import Normal
 from shrinkage.empirical_bayes.stein import james_stein
 from shrinkage.empirical_bayes.units import Matcher
 from shrinkage.engine.arrays import Floats
-from shrinkage.errors import ShrinkageError, listing
+from shrinkage.errors import ShrinkageError, left_out_notes, listing
 from shrinkage.estimates import Estimates
 from shrinkage.formula.table import Role, Table
 from shrinkage.mixed.ranef import effect_sums
@@ -103,7 +103,7 @@ def _missing_notes(table: Table, layout: Layout) -> list[str]:
         return []
     planted = table.whole(layout.names["treatment"], Role.LABELS).trimmed().levels
     lost = planted[~planted.isin(layout.labels)]
-    return [f"Left out {left_out(table)}."] + [f"No plots are left for {listing(lost)}."] * bool(len(lost))
+    return left_out_notes(table.left_out) + [f"No plots are left for {listing(lost)}."] * bool(len(lost))
 
 
 class Trial(Estimates):
