@@ -24,7 +24,7 @@ COMMANDS = [
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     """With a heading in capitals, padded labels and numbers kept as text."""
-    monkeypatch.setattr(partitions, "BATCH_ROWS", 70)
+    monkeypatch.setattr(partitions.parquet, "BATCH_ROWS", 70)
     rng = np.random.default_rng(0)
     g, x = rng.integers(0, 12, 300), rng.normal(size=300).round(3)
     rows = pd.DataFrame({"G": [f"team {k}" + " " * (i % 2) for i, k in enumerate(g)], "x": x.astype(str)})

@@ -26,7 +26,7 @@ def client():
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(partitions, "BATCH_ROWS", 170)
+    monkeypatch.setattr(partitions.parquet, "BATCH_ROWS", 170)
 
 
 @pytest.fixture(scope="session")
