@@ -10,7 +10,7 @@ from shrinkage.display import charts
 from shrinkage.display.formatting import label_text, percent
 from shrinkage.display.page import Page, Section, table
 from shrinkage.errors import counted
-from shrinkage.league.fitting import ODDS, SIMULATIONS, LeagueFit
+from shrinkage.league.fitting import CHANCES, SIMULATIONS, LeagueFit
 from shrinkage.reports.estimates import span
 
 MOST_TEAMS = 36  # in the heat map and the histories
@@ -66,7 +66,7 @@ def _champions(standings: pd.DataFrame) -> str:
 
 
 def _favourites(standings: pd.DataFrame, relegated: int) -> str:
-    title, down = (standings[name].sort_values(ascending=False, kind="stable") for name in ODDS[::2])
+    title, down = (standings[name].sort_values(ascending=False, kind="stable") for name in CHANCES[::2])
     if standings["expected_points"].round(6).nunique() == 1:
         return "Nothing separates the teams yet: all are expected to finish on the same points."
     lead = f"{label_text(title.index[0])} are the likeliest champions, at {percent(title.iloc[0])}"
@@ -114,7 +114,7 @@ def _projected(standings: pd.DataFrame, top: int, relegated: int, simulations: i
     }
     seasons = counted(simulations, "simulated season")
     how = f"Points so far and expected at the end, with chances from about {seasons}."
-    return Section("Projected table", how, table(shown, headings, formats, ODDS, "standings odds"))
+    return Section("Projected table", how, table(shown, headings, formats, CHANCES, "standings odds"))
 
 
 def _positions(chances: pd.DataFrame) -> Section:
