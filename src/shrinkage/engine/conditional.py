@@ -1,8 +1,8 @@
 """The covariance of the random effects, given the variances and the fixed effects."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.cholesky import whiten_levels
 from shrinkage.engine.design import Combinations, Part
 from shrinkage.engine.elimination import Elimination, per_level
+from shrinkage.engine.layout import Root
 from shrinkage.engine.levels import add_forms
 
 MOST_CELLS = 4_000_000  # of any one temporary array
@@ -27,6 +28,33 @@ class Conditional:
         self.own_whitener = whiten_levels(
             np.einsum("biaq,bjaq->bijq", own, own) + np.eye(first.width)[..., None]
         )
+        self.among: Integers | None = None  # the first term's levels that are kept, if not all
+
+    def narrowed(self, wanted: Combinations) -> tuple["Conditional", Combinations]:
+        """For draws and covariances: only the first term's levels that are wanted, numbered afresh.
+
+        Given the remainder's effects those levels are independent, so the others need no work.
+        """
+        used = np.zeros(self.layout.first.levels + 1, np.bool_)
+        used[0] = True
+        for codes in (part.codes for part in wanted.parts if part.term == 0):
+            used[codes] = True
+        among = np.flatnonzero(used[:-1])
+        if 2 * len(among) > len(used):
+            return self, wanted
+        narrow, number = copy(self), np.append(np.cumsum(used[:-1]) - 1, -1)
+        narrow.among, narrow.layout = among, self.layout.narrowed(len(among))
+        narrow.root = Root(narrow.layout, self.elimination.point)
+        narrow.pull, narrow.own_whitener = self.pull.take(among, 3), self.own_whitener.take(among, 3)
+        parts = [part if part.term else part._replace(codes=number[part.codes]) for part in wanted.parts]
+        return narrow, Combinations(wanted.x, parts)
+
+    def kept(self, effects: Floats) -> Floats:
+        """Of the whole model's `effects` (..., effects), those that are here."""
+        if self.among is None:
+            return effects
+        whole = self.elimination.layout
+        return effects.take(np.r_[whole.first.positions(self.among), whole.eliminated : whole.size], -1)
 
     def variance(self, wanted: Combinations) -> Floats:
         """Of each combination, (B, rows)."""
@@ -37,8 +65,11 @@ class Conditional:
             spherical = self.root.block(term).mT @ z * (point.variances[:, term.columns, None] > 0)
             seen = np.einsum("bijr,bjr->bir", self._blocks[place][..., codes], spherical)
             variance += np.einsum("bir,bir->br", np.where(codes >= 0, seen, spherical), spherical)
-        for one, other in combinations(sorted(wanted.parts, key=lambda part: part.term), 2):
-            variance += 2 * self._covariance(one, other)
+        if len(wanted.parts) > 1:
+            narrow, wanted = self.narrowed(wanted)
+            parts = sorted(wanted.parts, key=lambda part: part.term)
+            for count, other in enumerate(parts[1:], 1):
+                variance += 2 * narrow._covariance(parts[:count], other)
         return np.maximum(variance, 0)
 
     def row_variances(self, codes: Sequence[Integers], z: Sequence[Floats]) -> Floats:
@@ -70,35 +101,38 @@ class Conditional:
             return [own]
         return [own + per_level(self.pull, per_level(inverse.coupled, self.pull)), *inverse.blocks]
 
-    def _covariance(self, one: Part, other: Part) -> Floats:
-        """Between two parts of each row, by solving for the levels of the second that occur."""
-        term, mine = self.layout.terms[other.term], self.layout.terms[one.term]
+    def _covariance(self, some: Sequence[Part], other: Part) -> Floats:
+        """Between the sum of `some` parts of each row and another, by solving for its levels that occur."""
+        term = self.layout.terms[other.term]
         if self.elimination.error and len(np.unique(other.codes)) > SAMPLES:
-            return self._sampled_covariance(one, other)
-        out = np.zeros((len(self.elimination.point), len(one.codes)))
-        known = np.flatnonzero((one.codes >= 0) & (other.codes >= 0))
+            return self._sampled_covariance(some, other)
+        out = np.zeros((len(self.elimination.point), len(other.codes)))
+        known = np.flatnonzero(other.codes >= 0)
         known = known[np.argsort(other.codes[known], kind="stable")]
         levels, starts, number = np.unique(other.codes[known], return_index=True, return_inverse=True)
-        starts, size = np.append(starts, len(known)), max(1, MOST_CELLS // (len(out) * self.layout.size))
+        starts = np.append(starts, len(known))
+        size = max(1, MOST_CELLS // (len(out) * self.elimination.layout.size))
         for first in range(0, len(levels), size):
-            some = levels[first : first + size]
-            span = slice(starts[first], starts[first + len(some)])
+            batch = levels[first : first + size]
+            span = slice(starts[first], starts[first + len(batch)])
             rows, solved = known[span], number[span] - first
             for column in range(term.width):
-                units = np.zeros((1, len(some), self.layout.size))
-                units[0, np.arange(len(some)), term.effects.start + column * term.levels + some] = 1
-                covariances = mine.unfold(self._covariance_times(units)[..., mine.effects])
-                picked = covariances.swapaxes(1, 2)[:, :, solved, one.codes[rows]]
-                out[:, rows] += np.einsum("bkr,kr->br", picked, one.z[:, rows] * other.z[column, rows])
+                units = np.zeros((1, len(batch), self.layout.size))
+                units[0, np.arange(len(batch)), term.effects.start + column * term.levels + batch] = 1
+                covariances = self._covariance_times(units)
+                for place, codes, z in some:
+                    mine = self.layout.terms[place]
+                    own = mine.unfold(covariances[..., mine.effects]).swapaxes(1, 2)
+                    weights = z[:, rows] * other.z[column, rows] * (codes[rows] >= 0)
+                    out[:, rows] += np.einsum("bkr,kr->br", own[:, :, solved, codes[rows]], weights)
         return out
 
-    def _sampled_covariance(self, one: Part, other: Part) -> Floats:
+    def _sampled_covariance(self, some: Sequence[Part], other: Part) -> Floats:
         """From seeded draws, where an iterative solve for every level would take too long."""
-        rng, total = np.random.default_rng(0), np.zeros(len(one.codes))
+        rng, total = np.random.default_rng(0), np.zeros(len(other.codes))
         for _ in range(SAMPLES // 16):
             for effects in self.draw(np.ones((1, 16)), rng)[0]:
-                first, second = (part.of(effects, self.layout) for part in (one, other))
-                total += first * second
+                total += sum(part.of(effects, self.layout) for part in some) * other.of(effects, self.layout)
         return total[None] / SAMPLES
 
     def draw(self, scale: Floats, rng: np.random.Generator) -> Floats:
@@ -114,12 +148,12 @@ class Conditional:
         spherical, first = self.root.transposed_times(vectors), self.layout.first
         own, rest = first.unfold(spherical[..., first.effects]), spherical[..., self.layout.eliminated :]
         if factor := self.elimination.factor:
-            rest = factor.solve(rest - factor.gather(per_level(self.pull.swapaxes(1, 2), own)))
+            rest = factor.solve(rest - factor.gather(per_level(self.pull.swapaxes(1, 2), own), self.among))
         return self._effects(per_level(self.own_whitener, own), rest)
 
     def _effects(self, own: Floats, rest: Floats) -> Floats:
         """All effects, from the first term's whitened noise and the remainder's spherical effects."""
         own = per_level(self.own_whitener.swapaxes(1, 2), own)
         if factor := self.elimination.factor:
-            own -= per_level(self.pull, factor.spread(rest))
+            own -= per_level(self.pull, factor.spread(rest, self.among))
         return self.root.times(np.concatenate([own.reshape(*own.shape[:2], -1), rest], axis=2))

@@ -9,14 +9,15 @@ import numpy as np
 from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.conditional import MOST_CELLS, Conditional
 from shrinkage.engine.design import Combinations
+from shrinkage.engine.layout import Layout
 from shrinkage.engine.solution import Solution
 
 
-def combine(coefficients: Floats, effects: Floats, wanted: Combinations, solution: Solution) -> Floats:
+def combine(coefficients: Floats, effects: Floats, wanted: Combinations, layout: Layout) -> Floats:
     """x'b + z'u for each row wanted, from coefficients (B, c, p) and effects (B, c, effects)."""
     out = coefficients @ wanted.x
     for part in wanted.parts:
-        out += part.of(effects, solution.layout)
+        out += part.of(effects, layout)
     return out
 
 
@@ -28,7 +29,7 @@ class Effects:
     def mean(self, wanted: Combinations) -> Floats:
         """Of each combination, (B, rows)."""
         solution = self.solution
-        return combine(solution.coefficients[:, None], solution.effects[:, None], wanted, solution)[:, 0]
+        return combine(solution.coefficients[:, None], solution.effects[:, None], wanted, self.layout)[:, 0]
 
     def variance(self, wanted: Combinations) -> Floats:
         solution, variance = self.solution, self.conditional.variance(wanted)
@@ -36,19 +37,20 @@ class Effects:
         for start in range(0, len(wanted), size):
             rows = slice(start, start + size)
             along = combine(
-                -solution.columns[:, :-1, :-1], solution.column_effects[:, :-1], wanted[rows], solution
+                -solution.columns[:, :-1, :-1], solution.column_effects[:, :-1], wanted[rows], self.layout
             )
             variance[:, rows] += np.einsum("bcr,bcr->br", along, along)
         return variance
 
     def draw(self, wanted: Combinations, scale: Floats, rng: np.random.Generator) -> Floats:
         """Joint draws (B, c, rows), where `scale` (B, c) is each one's residual standard deviation."""
-        solution, layout = self.solution, self.layout
-        effects = self.conditional.draw(scale, rng)
+        conditional, wanted = self.conditional.narrowed(wanted)
+        solution, layout = self.solution, conditional.layout
+        effects = conditional.draw(scale, rng)
         along = rng.standard_normal((*scale.shape, solution.columns.shape[1])) * scale[..., None]
         along[..., -1] = np.sqrt(solution.r2)[:, None]
-        effects += along @ solution.column_effects
-        out = combine(-along @ solution.columns[..., :-1], effects, wanted, solution)
+        effects += along @ conditional.kept(solution.column_effects)
+        out = combine(-along @ solution.columns[..., :-1], effects, wanted, layout)
         for place, codes, z in wanted.parts:
             new: Integers = np.flatnonzero(codes < 0)
             deviation = np.linalg.norm(self.root.block(layout.terms[place]).mT @ z[:, new], axis=1)

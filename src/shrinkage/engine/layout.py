@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.engine.arrays import Floats
+from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.covariance import Covariances, entries_of
 
 # Dividing by a standard deviation recovers the gradient without cancellation, however small it is.
@@ -26,11 +26,16 @@ class Term:
         """This term's effects (..., k q) as (..., k, q)."""
         return vectors.reshape(*vectors.shape[:-1], self.width, self.levels)
 
+    def positions(self, levels: Integers) -> Integers:
+        """Where some levels' effects lie among this term's."""
+        return (np.arange(self.width)[:, None] * self.levels + levels).ravel()
+
 
 class Layout:
     """The terms of a model, given each one's number of levels and its blocks of correlated columns."""
 
     def __init__(self, shapes: Sequence[tuple[int, tuple[int, ...]]]) -> None:
+        self.shapes = shapes
         self.terms: list[Term] = []
         self.eliminated = shapes[0][0] * sum(shapes[0][1])
         column = effect = 0
@@ -51,6 +56,10 @@ class Layout:
             slice(start, start + q)
             for start, q in zip(self.starts.tolist(), self.levels.tolist(), strict=True)
         ]
+
+    def narrowed(self, levels: int) -> "Layout":
+        """With only this many of the first term's levels."""
+        return Layout([(levels, self.shapes[0][1]), *self.shapes[1:]])
 
 
 class Root:

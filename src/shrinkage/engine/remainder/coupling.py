@@ -133,14 +133,19 @@ class SparseOperator:
         out = products.half @ effects + products.half_turned @ effects + products.coupling_turned @ levels
         return self.root.transposed_times(np.ascontiguousarray(out.T)[None])
 
-    def gather(self, levels: Floats) -> Floats:
-        unwhitened = np.einsum("ijq,ciq->jqc", self.whitener, levels[0]).reshape(-1, levels.shape[1])
-        return self.root.transposed_times(
-            np.ascontiguousarray((self.products.coupling_turned @ unwhitened).T)[None]
-        )
+    def gather(self, levels: Floats, among: Integers | None = None) -> Floats:
+        whitener, coupling = self._rows(among)
+        turned = self.products.coupling_turned if among is None else coupling.T
+        unwhitened = np.einsum("ijq,ciq->jqc", whitener, levels[0]).reshape(-1, levels.shape[1])
+        return self.root.transposed_times(np.ascontiguousarray((turned @ unwhitened).T)[None])
 
-    def spread(self, vectors: Floats) -> Floats:
-        levels = self.products.coupling @ self.root.times(vectors)[0].T
-        return np.einsum(
-            "ijq,cjq->ciq", self.whitener, self.layout.first.unfold(np.ascontiguousarray(levels.T))
-        )[None]
+    def spread(self, vectors: Floats, among: Integers | None = None) -> Floats:
+        whitener, coupling = self._rows(among)
+        levels = np.ascontiguousarray((coupling @ self.root.times(vectors)[0].T).T)
+        return np.einsum("ijq,cjq->ciq", whitener, levels.reshape(len(levels), len(whitener), -1))[None]
+
+    def _rows(self, among: Integers | None) -> tuple[Floats, Any]:
+        """W and Q'Z, for all of the first term's levels or some."""
+        if among is None:
+            return self.whitener, self.products.coupling
+        return self.whitener.take(among, 2), self.products.coupling[self.layout.first.positions(among)]

@@ -79,11 +79,15 @@ class DenseFactor:
     def colour(self, noise: Floats) -> Floats:
         return noise @ self.whitener
 
-    def gather(self, levels: Floats) -> Floats:
-        return levels.reshape(*levels.shape[:2], -1) @ self.coupling
+    def gather(self, levels: Floats, among: Integers | None = None) -> Floats:
+        return levels.reshape(*levels.shape[:2], -1) @ self._coupling(among)
 
-    def spread(self, vectors: Floats) -> Floats:
-        return self.layout.first.unfold(vectors @ self.coupling.mT)
+    def spread(self, vectors: Floats, among: Integers | None = None) -> Floats:
+        levels = vectors @ self._coupling(among).mT
+        return levels.reshape(*levels.shape[:2], self.layout.first.width, -1)
+
+    def _coupling(self, among: Integers | None) -> Floats:
+        return self.coupling if among is None else self.coupling.take(self.layout.first.positions(among), 1)
 
     def inverse(self) -> Inverse:
         first, batch = self.layout.first, len(self.data)

@@ -47,11 +47,11 @@ class Factor(Protocol):
     def colour(self, noise: Floats) -> Floats:
         """Standard normal vectors, given the covariance H^-1."""
 
-    def gather(self, levels: Floats) -> Floats:
-        """C' e."""
+    def gather(self, levels: Floats, among: Integers | None = None) -> Floats:
+        """C' e, where e may be given only `among` some levels and be zero in the rest."""
 
-    def spread(self, vectors: Floats) -> Floats:
-        """C v."""
+    def spread(self, vectors: Floats, among: Integers | None = None) -> Floats:
+        """C v, in all of the first term's levels or `among` some."""
 
     def inverse(self) -> Inverse: ...
 
