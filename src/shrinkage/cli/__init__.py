@@ -68,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _collect_less() -> None:
     """Scanning the objects that imports create, then again at exit, takes longer than a small fit."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
 
