@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shrinkage.errors import ShrinkageError, listing, named_rows, unknown
+from shrinkage.errors import ShrinkageError, check_column, listing, named_rows
 
 
 class Columns:
@@ -38,12 +38,7 @@ class Columns:
         return isinstance(name, Hashable) and name in self._data.columns
 
     def __getitem__(self, name: Any) -> pd.Series:
-        if not isinstance(name, Hashable):
-            raise ShrinkageError(
-                f"Expected a column's name, not a {type(name).__name__}. Add it to the data."
-            )
-        if name not in self:
-            raise unknown("column", name, self.names)
+        check_column(name, self._data.columns)
         column = self._data[name]
         if isinstance(column, pd.DataFrame):
             raise ShrinkageError(f"Several columns are named {name!r}. Rename all but one.")

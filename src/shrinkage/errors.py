@@ -1,6 +1,6 @@
 """The one exception that every refusal raises, and the phrases that refusals share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
 
 class ShrinkageError(ValueError):
@@ -48,3 +48,11 @@ def unknown(kind: str, name: object, known: Sequence[object]) -> ShrinkageError:
     near = get_close_matches(str(name).strip().casefold(), spelled, n=1)
     hint = f"Did you mean {listing([spelled[near[0]]])}?" if near else f"Choose from {listing(known, 10)}."
     return ShrinkageError(f"There is no {kind} {listing([name])}. {hint}")
+
+
+def check_column(name: object, names: Collection[object]) -> None:
+    """Refuse a name that is not among a table's, or a column passed in place of its name."""
+    if not isinstance(name, Hashable):
+        raise ShrinkageError(f"Expected a column's name, not a {type(name).__name__}. Add it to the data.")
+    if name not in names:
+        raise unknown("column", name, list(names))

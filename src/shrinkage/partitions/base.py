@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from shrinkage import memory
-from shrinkage.errors import ShrinkageError, counted, unknown
+from shrinkage.errors import ShrinkageError, check_column, counted
 
 FAN_IN = 4  # results to a merge
 COPIES = 3  # of a table, while its parts are joined and converted
@@ -65,12 +65,7 @@ class Partitions(ABC):
         """The names without repeats, refusing any that is not a column's."""
         columns = list(columns)
         for name in columns:
-            if not isinstance(name, Hashable):
-                raise ShrinkageError(
-                    f"Expected a column's name, not a {type(name).__name__}. Add it to the data."
-                )
-            if name not in self.names:
-                raise unknown("column", name, self.names)
+            check_column(name, self.names)
         return list(dict.fromkeys(columns))
 
 
