@@ -65,7 +65,9 @@ def league(
         str, typer.Option(metavar="RULE", help="goal-difference or head-to-head.")
     ] = "goal-difference",
     simulations: Annotated[int, typer.Option(metavar="N", help="The seasons to simulate.")] = 10_000,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the simulated seasons.")] = 0,
+    seed: Annotated[
+        int, typer.Option("--seed", "--rng", metavar="N", min=0, help="Seeds the simulated seasons.")
+    ] = 0,
     draw_threshold: DrawThreshold = 0.25,
     level: Annotated[
         float | None,
