@@ -6,6 +6,7 @@ their size. Names are ordinary HTML, which wraps. Colours come from page.css.
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from numpy.typing import ArrayLike
 
 from shrinkage.display import scales
 from shrinkage.display.formatting import Column, Grid, label_text, percent, to_grid
-from shrinkage.display.page import framed, text
+from shrinkage.display.page import framed
 from shrinkage.display.scales import PROBABILITY, Scale
+from shrinkage.display.text import html_text
 
 MOST_NAMED = 60
 MOST_POINTS = 150
@@ -45,8 +47,8 @@ def intervals(
     rules += "".join(_upright("reference", at) for at in scale(marked))
     cells = list(map(form, values[:, 0])) if form else grid.values[0].cells
     rows = [
-        f'<span>{text(label_text(label))}</span><svg height="24" aria-hidden="true">{rules}'
-        f'{_interval(scale, *row)}</svg><span class="value">{text(cell)}</span>'
+        f'<span>{html_text(label_text(label))}</span><svg height="24" aria-hidden="true">{rules}'
+        f'{_interval(scale, *row)}</svg><span class="value">{html_text(cell)}</span>'
         for label, row, cell in zip(shown.index, values, cells, strict=True)
     ]
     if grid.hidden:
@@ -119,11 +121,11 @@ def games(days: Mapping[str, pd.DataFrame]) -> str:
     """Under each heading, a bar for each row's p_home, p_draw and p_away, between its home and away."""
     rows = []
     for heading, table in days.items():
-        rows += [f"<h3>{text(heading)}</h3>"] * bool(heading)
+        rows += [f"<h3>{html_text(heading)}</h3>"] * bool(heading)
         for home, away, *chances in table[["home", "away", "p_home", "p_draw", "p_away"]].to_numpy():
             rows.append(
-                f'<span class="host">{text(label_text(home))}</span>{_chances(chances)}'
-                f"<span>{text(label_text(away))}</span>"
+                f'<span class="host">{html_text(label_text(home))}</span>{_chances(chances)}'
+                f"<span>{html_text(label_text(away))}</span>"
             )
     return '<div class="games chart">' + "\n".join(rows) + "</div>"
 
@@ -133,7 +135,7 @@ def _chances(chances: list[float]) -> str:
         f'<rect class="{kind}" x="{sum(chances[:k]):.1%}" width="{chances[k]:.1%}" height="7"/>'
         for k, kind in enumerate(["home", "draw", "away"])
     )
-    figures = "".join(f"<span>{text(percent(p))}</span>" for p in chances)
+    figures = "".join(f"<span>{html_text(percent(p))}</span>" for p in chances)
     return f'<div class="chances"><div>{figures}</div><svg height="7" aria-hidden="true">{bars}</svg></div>'
 
 
@@ -165,7 +167,7 @@ def _plot(x: Scale, y: Scale, marks: str, height: int, description: str) -> str:
     )
     return (
         f'<div class="plot chart" style="--digits:{max(map(len, y.ticks.values()), default=0)}">'
-        f'<svg height="{height}" role="img" aria-label="{text(description)}">'
+        f'<svg height="{height}" role="img" aria-label="{html_text(description)}">'
         f"{rules}{marks}{_x_labels(x, '100%')}</svg></div>"
     )
 
@@ -184,17 +186,17 @@ def _x_labels(scale: Scale, y: str, characters: int = PHONE_CHARACTERS) -> str:
 
 def _panels(plots: Mapping[str, str], kind: str = "") -> str:
     figures = (
-        f"<figure><figcaption>{text(name)}</figcaption>{plot}</figure>\n" for name, plot in plots.items()
+        f"<figure><figcaption>{html_text(name)}</figcaption>{plot}</figure>\n" for name, plot in plots.items()
     )
     return f'<div class="panels {kind}">{"".join(figures)}</div>'
 
 
 def _key(marks: Mapping[str, str]) -> str:
-    items = (f'<span><svg height="14">{mark}</svg>{text(name)}</span>' for name, mark in marks.items())
+    items = (f'<span><svg height="14">{mark}</svg>{html_text(name)}</span>' for name, mark in marks.items())
     return f'<p class="key">{"".join(items)}</p>'
 
 
-def _line(kind: str, *ends: float | np.ndarray) -> str:
+def _line(kind: str, *ends: Any) -> str:
     if np.isnan(np.array(ends)).any():
         return ""
     return '<line class="{}" x1="{:.1f}%" y1="{:.1f}%" x2="{:.1f}%" y2="{:.1f}%"/>'.format(kind, *ends)

@@ -4,25 +4,21 @@ from html import escape
 
 from shrinkage.display.formatting import MAX_ROWS, THE_REST, Column, Grid, to_grid
 from shrinkage.display.summary import Summary
-from shrinkage.display.text import printable
+from shrinkage.display.text import html_text
 
 
 def to_html(summary: Summary, *, max_rows: int | None = MAX_ROWS, rest: str = THE_REST) -> str:
     """Lay out a summary for a notebook. `max_rows` and `rest` are as in `terminal.to_text`."""
-    heading = [f"<strong>{_text(summary.title)}</strong>", *map(_text, summary.facts)]
+    heading = [f"<strong>{html_text(summary.title)}</strong>", *map(html_text, summary.facts)]
     parts = [f"<p>{'<br>'.join(heading)}</p>"]
     for caption, table in summary.tables.items():
         grid = to_grid(table, max_rows)
         parts.append(table_html(caption, grid))
         if grid.hidden:
-            parts.append(f"<p><small>{_text(grid.omission(rest))}</small></p>")
-    parts += [f"<p>{_text(note)}</p>" for note in summary.notes]
+            parts.append(f"<p><small>{html_text(grid.omission(rest))}</small></p>")
+    parts += [f"<p>{html_text(note)}</p>" for note in summary.notes]
     # The last two classes stop MathJax from reading text between dollar signs as TeX.
     return "\n".join(['<div class="shrinkage tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
 
 
 def table_html(caption: str, grid: Grid) -> str:
@@ -38,7 +34,7 @@ def table_html(caption: str, grid: Grid) -> str:
     body = "\n".join(f"<tr>{row}</tr>" for row in rows)
     return (
         '<table style="font-variant-numeric:tabular-nums">\n'
-        f'<caption style="caption-side:top;text-align:left">{_text(caption)}</caption>\n'
+        f'<caption style="caption-side:top;text-align:left">{html_text(caption)}</caption>\n'
         f"<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"
     )
 

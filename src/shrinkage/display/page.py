@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from html import escape
 from importlib.resources import files
 
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from shrinkage import __version__
 from shrinkage.display.formatting import Column, Grid, percent, to_grid
 from shrinkage.display.notebook import table_html
-from shrinkage.display.text import printable
+from shrinkage.display.text import html_text, printable
 
 MOST_ROWS = 250
 THE_REST = "The result's table, or the command's CSV output, has them all."
@@ -79,15 +78,15 @@ class Page:
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
-<title>{text(self.title)}</title>
+<title>{html_text(self.title)}</title>
 <style>
 {style}</style>
 </head>
 <body>
 <header>
-<p class="context">{text(self.context)}</p>
-<h1>{text(self.title)}</h1>
-<p class="lead">{text(self.lead)}</p>
+<p class="context">{html_text(self.context)}</p>
+<h1>{html_text(self.title)}</h1>
+<p class="lead">{html_text(self.lead)}</p>
 </header>
 <main>
 {"".join(map(_section, sections))}</main>
@@ -95,10 +94,6 @@ class Page:
 </body>
 </html>
 """
-
-
-def text(plain: str) -> str:
-    return escape(printable(plain))
 
 
 def table(
@@ -134,14 +129,14 @@ def table(
 
 
 def framed(grid: Grid, kind: str = "") -> str:
-    omission = f'<p class="aside">{text(grid.omission(THE_REST))}</p>' if grid.hidden else ""
+    omission = f'<p class="aside">{html_text(grid.omission(THE_REST))}</p>' if grid.hidden else ""
     return f'<div class="table {kind}" tabindex="0">{table_html("", grid)}</div>{omission}'
 
 
 def _list(lines: Sequence[str]) -> str:
-    return f"<ul>{''.join(f'<li>{text(line)}</li>' for line in dict.fromkeys(lines))}</ul>"
+    return f"<ul>{''.join(f'<li>{html_text(line)}</li>' for line in dict.fromkeys(lines))}</ul>"
 
 
 def _section(section: Section) -> str:
-    explanation = f'<p class="aside">{text(section.explanation)}</p>\n' if section.explanation else ""
-    return f"<section>\n<h2>{text(section.heading)}</h2>\n{explanation}{section.html}\n</section>\n"
+    explanation = f'<p class="aside">{html_text(section.explanation)}</p>\n' if section.explanation else ""
+    return f"<section>\n<h2>{html_text(section.heading)}</h2>\n{explanation}{section.html}\n</section>\n"
