@@ -1,0 +1,151 @@
+"""What `shrinkage fit` shows of a fit."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from shrinkage.cli.output import Output
+from shrinkage.errors import ShrinkageError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkage import MixedFit
+    from shrinkage.mixed.marginal import MarginalMeans
+
+SCALARS = (
+    "family",
+    "reml",
+    "criterion",
+    "log_likelihood",
+    "aic",
+    "bic",
+    "sigma",
+    "n_obs",
+    "converged",
+    "singular",
+    "approximate",
+)
+FOR_PROGRAMS = ["prior_mean", "condsd"]  # Without these, a table of effects fits in 80 columns.
+SEED = 0  # Ranks and the bootstrap are simulated, and the same command should print the same table.
+
+
+def picked(pairs: list[tuple[str, str]], group: str | None, term: str | None) -> list[tuple[str, str]]:
+    """The (group, term) pairs that the options leave."""
+    for at, (kind, name) in enumerate([("grouping factor", group), ("random term", term)]):
+        known = list(dict.fromkeys(pair[at] for pair in pairs))
+        if name is not None and name not in known:
+            raise unknown(kind, name, known)
+        pairs = [pair for pair in pairs if name in (None, pair[at])]
+    return pairs
+
+
+def beside(data: "pd.DataFrame", **results: "pd.Series") -> "pd.DataFrame":
+    """The rows that have results, with the results as their last columns."""
+    import pandas as pd
+
+    table = pd.DataFrame(results)
+    given = data.loc[table.index].rename(columns={name: f"{name}_given" for name in results})
+    return pd.concat([given, table], axis=1)
+
+
+def show_table(
+    out: Output, result: "MixedFit", caption: str, table: "pd.DataFrame", notes: Sequence[str] = ()
+) -> None:
+    from shrinkage.display.summary import Summary
+
+    out.show(Summary("", tables={caption: table}, notes=[*result.notes, *notes]), table)
+
+
+def show_summary(out: Output, result: "MixedFit", formula: str, level: float) -> None:
+    import pandas as pd
+
+    from shrinkage.files.writing import flattened
+    from shrinkage.mixed.generalised import GeneralisedFit
+
+    tables = {"fixef": result.fixef(level), "varcomp": result.varcomp()}
+    record: dict[str, Any] = {"formula": formula, **{name: getattr(result, name) for name in SCALARS}}
+    record |= {"groups": result.groups, **tables, "notes": result.notes}
+    if isinstance(result, GeneralisedFit):
+        record["overdispersion"] = None
+        with suppress(ShrinkageError):  # a 0/1 response has no such test
+            record["overdispersion"] = result.overdispersion()._asdict()
+    stacked = pd.concat(
+        {name: flattened(table) for name, table in tables.items() if len(table)}, names=["table"]
+    )
+    out.show(result.summary(), stacked.droplevel(1), record)
+
+
+def show_effects(
+    out: Output, result: "MixedFit", pairs: list[tuple[str, str]], level: float, ranked: bool
+) -> None:
+    """One set of effects as it stands, or several under columns that tell them apart."""
+    import pandas as pd
+
+    from shrinkage.display.summary import Summary
+
+    tables, captioned, notes = {}, {}, list(result.notes)
+    for group, term in pairs:
+        effects = result.ranef(group, term=term, level=level)
+        table = effects.table
+        if ranked:
+            table = effects.ranks(rng=SEED).assign(estimate=table["estimate"])
+        table = tables[group, term] = table.sort_values("estimate", ascending=False, kind="stable")
+        caption = f"{'Ranks' if ranked else 'Effects'} of {group}: {term}, with {100 * level:g}% intervals"
+        captioned[caption] = table.drop(columns=FOR_PROGRAMS, errors="ignore")
+        notes += [note for note in effects.notes if note not in notes]
+    if len(tables) > 1:
+        labelled = {pair: rows.set_axis(_single_labels(rows.index)) for pair, rows in tables.items()}
+        table = pd.concat(labelled, names=["group", "term", "label"])
+    out.show(Summary("", tables=captioned, notes=notes), table)
+
+
+def _single_labels(index: "pd.Index") -> "pd.Index":
+    return index.map(lambda label: ":".join(map(str, label))) if index.nlevels > 1 else index.astype(object)
+
+
+def show_anova(out: Output, result: "MixedFit", kind: str) -> None:
+    test = "F tests, with Satterthwaite's df" if result.family == "gaussian" else "Wald chi-squared tests"
+    table = result.anova(kind)
+    notes = [] if len(table) else ["The formula has no fixed term to test."]
+    show_table(out, result, f"Type {'I' * int(kind)} {test}", table, notes)
+
+
+def show_confint(out: Output, result: "MixedFit", method: Any, level: float, replicates: int) -> None:
+    table = result.confint(method, level, replicates, SEED)
+    notes = []
+    if method == "profile" and result.reml:
+        notes = ["The estimates are by REML, and the limits from the full likelihood, as in lme4."]
+    show_table(
+        out, result, f"{100 * level:g}% {'Wald' if method == 'wald' else method} intervals", table, notes
+    )
+
+
+def show_means(out: Output, result: "MixedFit", means: "MarginalMeans", paired: bool) -> None:
+    if paired:
+        show_table(out, result, means.contrast_caption, means.contrasts, means.contrast_notes)
+    else:
+        show_table(out, result, means.title, means.table, means.notes)
+
+
+def show_r2(out: Output, result: "MixedFit") -> None:
+    import pandas as pd
+
+    from shrinkage.display.summary import Summary
+
+    r2, icc = result.r2(), result.icc()
+    tables = {"Nakagawa's R2": r2.rename_axis("effects").to_frame(), "Intraclass correlations": icc}
+    stacked = pd.concat({"r2": r2, **dict(icc.items())}, names=["measure", "of"]).to_frame("value")
+    out.show(Summary("", tables=tables, notes=result.notes), stacked, {"r2": r2.to_dict(), "icc": icc})
+
+
+def show_predictions(
+    out: Output, result: "MixedFit", new: "pd.DataFrame", interval: Any, level: float
+) -> None:
+    predicted = result.predict(new, interval=interval, level=level)
+    if interval is None:
+        return show_table(out, result, "Predictions", beside(new, prediction=predicted))
+    columns = dict(predicted.rename(columns={"estimate": "prediction"}).items())
+    show_table(
+        out, result, f"Predictions, with {100 * level:g}% {interval} intervals", beside(new, **columns)
+    )

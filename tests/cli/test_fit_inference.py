@@ -1,0 +1,93 @@
+"""Two treatments in four blocks, where every test is the paired t test."""
+
+import json
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+OLD, NEW = [1, 5, 9, 14], [2, 8, 11, 18]
+PAIRED = stats.ttest_rel(OLD, NEW)
+
+
+@pytest.fixture
+def fit(run):
+    rows = [f"{g},{t},{y}" for t, values in (("a", OLD), ("b", NEW)) for g, y in enumerate(values)]
+    Path("data.csv").write_text("\n".join(["g,t,y", *rows]))
+    return lambda *options: run("fit", "data.csv", "y ~ t + (1|g)", *options)
+
+
+def parsed(done):
+    assert done.status == 0, done.err
+    return json.loads(done.out)
+
+
+@pytest.mark.parametrize("options", [["--show", "anova"], ["--type", "2"]])
+def test_anova(fit, options):
+    (row,) = parsed(fit(*options, "--format", "json"))
+    expected = [3, PAIRED.statistic**2, PAIRED.pvalue]
+    assert [row["den_df"], row["statistic"], row["p_value"]] == pytest.approx(expected, rel=2e-3)
+
+
+def test_means_and_contrasts(fit):
+    means = parsed(fit("--factor", "t", "--format", "json"))
+    assert {row["t"]: row["estimate"] for row in means} == pytest.approx({"a": 7.25, "b": 9.75})
+    (row,) = parsed(fit("--show", "contrasts", "--factor", "t", "--level", "0.9", "--format", "json"))
+    assert [row["lower"], row["upper"]] == pytest.approx(PAIRED.confidence_interval(0.9), rel=2e-3)
+
+
+def test_confint(fit):
+    rows = parsed(fit("--method", "wald", "--format", "json"))
+    assert [-rows[1]["upper"], -rows[1]["lower"]] == pytest.approx(PAIRED.confidence_interval(), rel=2e-3)
+    assert "95% profile intervals" in fit("--show", "confint").out
+    assert "bootstrap intervals" in (first := fit("--replicates", "50").out)
+    assert fit("--replicates", "50").out == first
+
+
+def test_r2(fit):
+    noise = stats.tvar([new - old for old, new in zip(OLD, NEW, strict=True)]) / 2
+    total = (stats.tvar(OLD) + stats.tvar(NEW)) / 2
+    assert parsed(fit("--show", "r2", "--format", "json"))["icc"][0]["icc"] == pytest.approx(
+        1 - noise / total, 1e-3
+    )
+    assert fit("--show", "r2", "--format", "csv").out.startswith("measure,of,value")
+
+
+def test_a_new_response_is_less_certain_than_its_mean(fit):
+    Path("new.csv").write_text("g,t\n1,a\n")
+    mean, new = (
+        parsed(fit("--predict", "new.csv", "--interval", kind, "--format", "json"))[0]
+        for kind in ("confidence", "prediction")
+    )
+    assert new["lower"] < mean["lower"] < mean["prediction"] < mean["upper"] < new["upper"]
+
+
+def test_a_binomial_response_may_be_two_labels(run):
+    Path("data.csv").write_text("g,y\n" + "".join(f"{g},yes\n{g},yes\n{g},yes\n{g},no\n" for g in "abcd"))
+    summary = parsed(run("fit", "data.csv", "y ~ (1|g)", "--family", "binomial", "--ml", "--format", "json"))
+    assert summary["fixef"][0]["estimate"] == pytest.approx(stats.logistic.ppf(0.75), rel=1e-4)
+    assert (summary["family"], summary["overdispersion"]) == ("binomial", None)
+
+
+def test_a_poisson_summary_has_the_overdispersion(fit):
+    assert (
+        parsed(fit("--family", "poisson", "--solver", "exact", "--format", "json"))["overdispersion"]["df"]
+        == 5
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--family poisson --reml", "no REML"),
+        ("--show means", "--factor COLUMN"),
+        ("--show anova --factor t", "--show means or contrasts"),
+        ("--interval confidence", "--predict FILE"),
+        ("--factor t --at t", "COLUMN=VALUE"),
+        ("--method wald --replicates 9", "--method bootstrap"),
+    ],
+)
+def test_refusals(fit, options, message):
+    done = fit(*options.split())
+    assert done.status != 0
+    assert message in done.err
