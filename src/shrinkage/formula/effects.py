@@ -55,7 +55,7 @@ def indicator_columns(coding: Coding) -> NDArray[np.float64]:
             out[[places[key] for key in signs], at] = list(signs.values())
         return out
 
-    return np.linalg.lstsq(matrix(coded), matrix(sums))[0]
+    return np.asarray(np.linalg.lstsq(matrix(coded), matrix(sums))[0], np.float64)
 
 
 def _without_baselines(column: Column, coding: Coding) -> dict[Column, int]:

@@ -69,7 +69,7 @@ def _type_three(fit: "MixedFit", effects: list[Effect]) -> list[Floats]:
     hypotheses = []
     for effect in effects:
         above = _containing(effect, effects)
-        shares = np.linalg.lstsq(functions[above].T, functions[effect.columns].T)[0].T
+        shares = np.asarray(np.linalg.lstsq(functions[above].T, functions[effect.columns].T)[0].T, np.float64)
         hypotheses.append(_rows(fit, effect.columns, above, -shares))
     return hypotheses
 

@@ -45,7 +45,7 @@ def r2(fit: "MixedFit") -> pd.Series:
 def _variances(fit: "MixedFit") -> Variances:
     structure, design = fit._structure, fit._structure.frame.design
     root_weights, constant = _root_weights(fit)
-    total = constant @ constant
+    total = float(constant @ constant)
     fixed = (fit._estimates.coefficients[0] @ design.x) * root_weights
     fixed -= constant * (fixed @ constant / total)
     # A sample variance, over single trials where there are several to a row.

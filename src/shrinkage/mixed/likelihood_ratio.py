@@ -151,5 +151,5 @@ def _check_same_data(first: MixedFit, second: MixedFit) -> None:
             "Use the same in both."
         )
     weights = [np.ones(first.n_obs) if frame.weights is None else frame.weights for frame in frames]
-    if not np.array_equal(*weights):
+    if not np.array_equal(weights[0], weights[1]):
         raise ShrinkageError("The fits have different weights. Give both the same column.")
