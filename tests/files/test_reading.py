@@ -178,8 +178,9 @@ def test_numbers(read, content, expected):
         (b"PK\x03\x04 not a workbook", "as a workbook"),
         (FORMS["gzip"][:-9], "damaged"),
         (FORMS["parquet"][:-9], "damaged"),
+        (EXPECTED.to_parquet(compression=None).replace("ö".encode(), b"\xd6\xd6"), "damaged"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_refusals(read, content, message):
     with pytest.raises(sh.ShrinkageError, match=message):

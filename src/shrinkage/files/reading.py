@@ -144,6 +144,8 @@ def _split_parquet(content: bytes, source: str) -> Cells:
 
     try:
         table = ParquetFile(pa.BufferReader(content)).read()
-    except (pa.ArrowException, OSError):
+        table.validate(full=True)  # Reading does not check that text is UTF-8.
+        names = table.column_names
+    except (pa.ArrowException, OSError, UnicodeError):
         raise ShrinkageError(f"Cannot read {source}: it is damaged or cut short. Copy it again.") from None
-    return Cells.tidied(source, table.column_names, table.columns, first_row=2)
+    return Cells.tidied(source, names, table.columns, first_row=2)
