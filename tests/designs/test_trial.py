@@ -127,10 +127,11 @@ def test_equation_13_and_the_covariance_of_the_raw_means():
     assert (result.design.kind, result.design.replication, result.design.concurrence) == ("BIBD", 10, 4)
 
 
+@pytest.mark.parametrize("k", [4, 3], ids=["as many blocks as treatments", "more blocks"])
 @settings(max_examples=10)
 @given(st.integers(0, 10_000), st.integers(0, 4), st.sampled_from([1e-6, 1.0, 1e6]))
-def test_nested_blocks_with_missing_plots_against_dense_algebra(seed, missing, scale):
-    data = resolvable(k=4, r=4, seed=seed).sample(48 - missing, random_state=seed)
+def test_nested_blocks_with_missing_plots_against_dense_algebra(k, seed, missing, scale):
+    data = resolvable(k=k, r=4, seed=seed).sample(48 - missing, random_state=seed)
     data["yield"] *= scale
     result, y = sh.trial(data, replicate="rep"), data["yield"].to_numpy()
     t, x, z = dummies(data["gen"]), dummies(data["rep"]), dummies(10 * data["rep"] + data["block"])

@@ -1,7 +1,7 @@
 """Henderson's mixed-model equations for a block design, at given variances.
 
-The treatments' part is diagonal, so it is absorbed. Their errors' covariance is then a diagonal plus
-F F', where F has a column for each block and replicate.
+The treatments' part is diagonal, and so is the blocks', so the larger is absorbed. The covariance of the
+treatments' errors is then a diagonal plus F F', where F has a column for each effect that is left.
 """
 
 import numpy as np
@@ -17,30 +17,41 @@ class Equations:
     """With an infinite treatment variance, the effects are the GLS estimates of the treatment means."""
 
     def __init__(self, layout: Layout, variances: Variances) -> None:
-        t, q = len(layout.labels), layout.blocks + layout.replicates
-        require(24.0 * q * (q + t), f"A trial of {t:,} treatments in {q:,} blocks", "Use lmer directly.")
+        t, left = len(layout.labels), min(len(layout.labels), layout.blocks) + layout.replicates
+        trial = f"A trial of {t:,} treatments in {layout.blocks:,} blocks"
+        require(
+            24.0 * left * (left + t), trial, "Check the block column, or use a mixed model (lmer, or fit)."
+        )
         plots, fixed = np.arange(len(layout.block)), np.isinf(variances.treatment)
         # Contrasts that sum to zero leave the treatments at the mean of the replicates.
         coding = np.eye(layout.replicates)
         coding = coding[:, 1:] - coding[:, :1] if fixed else coding
-        blocks = tally(plots, layout.block) * np.sqrt(variances.block / variances.residual)
-        self._others = sparse.hstack([tally(plots, layout.replicate) @ sparse.csr_array(coding), blocks])
-        self._treatments = tally(layout.treatment, plots)
-        ratio = variances.treatment / variances.residual
-        self._inverse = 1 / layout.counts if fixed else ratio / (1 + ratio * layout.counts)
-        shared = self._treatments @ self._others
-        scaled = sparse.diags(self._inverse) @ shared
-        reduced = (self._others.T @ self._others - shared.T @ scaled).toarray()
-        reduced[np.diag_indices_from(reduced)] += np.arange(len(reduced)) >= coding.shape[1]
+        scale = 1.0 if fixed else np.sqrt(variances.treatment / variances.residual)
+        # Each factor's columns, scaled to the residual variance, and its effects' prior precision.
+        treatments = tally(plots, layout.treatment) * scale, float(not fixed)
+        blocks = tally(plots, layout.block) * np.sqrt(variances.block / variances.residual), 1.0
+        many_blocks = layout.blocks > t
+        (absorbed, precision), kept = (blocks, treatments) if many_blocks else (treatments, blocks)
+        others = sparse.hstack([tally(plots, layout.replicate) @ sparse.csr_array(coding), kept[0]])
+        inverse = 1 / (absorbed.multiply(absorbed).sum(0) + precision)
+        shared = absorbed.T @ others
+        scaled = sparse.diags(inverse) @ shared
+        reduced = (others.T @ others - shared.T @ scaled).toarray()
+        reduced[np.diag_indices_from(reduced)] += kept[1] * (np.arange(len(reduced)) >= coding.shape[1])
         self._root = linalg.cholesky(reduced, lower=True)
-        self._factor = linalg.solve_triangular(self._root, scaled.T.toarray(), lower=True).T
-        self._residual = variances.residual
+        if many_blocks:
+            self._inverse, loadings = np.zeros(t), np.eye(len(reduced), t, -coding.shape[1])
+        else:
+            self._inverse, loadings = scale**2 * inverse, -scaled.T.toarray()
+        self._factor = scale * linalg.solve_triangular(self._root, loadings, lower=True).T
+        self._treatments, self._others = tally(layout.treatment, plots), others
+        self._absorbed, self._scaled, self._residual = absorbed, scaled, variances.residual
 
     def effects(self, y: Floats) -> Floats:
         """For a response (plots,), or a row for each column of (plots, B)."""
-        totals = (self._treatments @ y).T
-        others = linalg.solve_triangular(self._root, self._others.T @ y, lower=True).T - totals @ self._factor
-        return self._inverse * totals - others @ self._factor.T
+        reduced = self._others.T @ y - self._scaled.T @ (self._absorbed.T @ y)
+        others = linalg.solve_triangular(self._root, reduced, lower=True).T
+        return self._inverse * (self._treatments @ y).T + others @ self._factor.T
 
     def errors(self) -> Floats:
         return np.sqrt(self._residual * (self._inverse + (self._factor**2).sum(1)))
