@@ -57,7 +57,6 @@ def test_where(run, plots):
     assert "No row meets" in run(*NESTED, "--where", "plot < 0").err
 
 
-def test_replicates_are_the_blocks_if_there_are_no_others(run, plots):
-    plots.drop(columns="block").to_csv("oats.csv", index=False)
-    assert "RCBD: 36 plots in 3 blocks" in run(*NESTED).out
-    assert "Give --block one of" in run("trial", "oats.csv").err
+def test_a_missing_default_column_names_its_option(run, plots):
+    plots.rename(columns={"block": "strip"}).to_csv("oats.csv", index=False)
+    assert "Give --block one of" in run(*NESTED).err

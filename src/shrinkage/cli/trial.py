@@ -32,7 +32,7 @@ def trial(
     ] = None,
     block: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="The blocks. By default, block, or else the replicates."),
+        typer.Option(metavar="COLUMN", help="The blocks. By default, block."),
     ] = None,
     replicate: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Fixed replicates, with blocks nested in them.")
@@ -66,13 +66,9 @@ def trial(
     if no_replicate and replicate is not None:
         raise ShrinkageError("--replicate and --no-replicate contradict each other. Give one of them.")
     named = [name for name in (response, treatment, block, replicate) if name]
-    responses, treatments = (
-        [response] if response else ["yield"],
-        [treatment] if treatment else ["gen", "treatment"],
-    )
-    replicates = [replicate] if replicate else []
-    blocks = [block] if block else ["block", *replicates]
-    labels = [*treatments, *blocks, *replicates]
+    responses, blocks = [response or "yield"], [block or "block"]
+    treatments = [treatment] if treatment else ["gen", "treatment"]
+    labels = [*treatments, *blocks, *filter(None, [replicate])]
     # The other columns come too, since any of them may be the replicates.
     data = load_with_rest(
         file, where, labels=labels, numbers=responses, optional={*labels, *responses} - {*named}
