@@ -14,6 +14,7 @@ from shrinkage.formula import Design, Formula, ModelFrame, parse
 from shrinkage.formula.matrix import INTERCEPT
 
 MOST_VARIANCE_PARAMETERS = 500
+MOST_EFFECTS = 100  # of one level; the work grows faster than their square, correlated or not
 
 
 def parse_mixed(text: str) -> Formula:
@@ -42,6 +43,11 @@ class Structure:
         for grouping, codes, z in zip(self.groupings, frame.design.codes, frame.design.z, strict=True):
             if not z.any():
                 raise ShrinkageError(f"The random term on {grouping.name!r} is zero in every row. Remove it.")
+            if len(z) > MOST_EFFECTS:
+                raise ShrinkageError(
+                    f"Each level of {grouping.name!r} has {len(z):,} random effects, and the limit is "
+                    f"{MOST_EFFECTS}. For a factor f with many levels, write (1 | g:f), not (f | g)."
+                )
             terms.append(RandomTerm(codes, len(grouping.levels), z, grouping.blocks))
         parameters = sum(k * (k + 1) // 2 for term in terms for k in term.blocks)
         if parameters > MOST_VARIANCE_PARAMETERS:
