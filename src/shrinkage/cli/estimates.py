@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shrinkage.cli.output import Output
+from shrinkage.cli.output import Output, check_level
 from shrinkage.errors import ShrinkageError, listing, unknown
 
 if TYPE_CHECKING:
@@ -55,8 +55,7 @@ class View:
     level: float = 0.95
 
     def __post_init__(self) -> None:
-        if not 0 < self.level < 1:
-            raise ShrinkageError(f"--level must lie between 0 and 1, such as 0.95, not {self.level:g}.")
+        check_level(self.level)
         if self.compare and (self.show is Show.ranks or self.best or self.above is not None):
             raise ShrinkageError("--compare shows one difference. Leave out --show, --best and --above.")
 

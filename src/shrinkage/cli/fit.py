@@ -7,7 +7,7 @@ import typer
 
 from shrinkage.cli import fit_views as views
 from shrinkage.cli.inputs import File, Where, load, locate, stream
-from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption
+from shrinkage.cli.output import FormatOption, Level, Output, OutputOption, ReportOption, check_level
 from shrinkage.cli.priors import parse_priors
 from shrinkage.errors import ShrinkageError
 
@@ -164,8 +164,7 @@ def fit(
     if show in MEANS and not factor:
         raise ShrinkageError(f"Say whose levels to compare: --show {show} --factor COLUMN.")
     _check_family(family, reml, interval)
-    if not 0 < level < 1:
-        raise ShrinkageError(f"--level must lie between 0 and 1, such as 0.95, not {level:g}.")
+    check_level(level)
     if file == predict == "-":
         raise ShrinkageError("Standard input can be read only once. Give --predict a file.")
     out = Output.chosen(format, output, inputs=[file, predict], report=report)

@@ -42,6 +42,12 @@ THE_REST = "For all rows, add --format csv or --output FILE."
 FILE_WIDTH = 1000
 
 
+def check_level(level: float) -> None:
+    """Before the fit, and without the library's imports, so that a slip is refused at once."""
+    if not 0 < level < 1:
+        raise ShrinkageError(f"--level must lie between 0 and 1, such as 0.95, not {level:g}.")
+
+
 @dataclass(frozen=True)
 class Output:
     """Where a result goes, and in what form."""
