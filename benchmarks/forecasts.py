@@ -67,9 +67,12 @@ def scores(leagues: dict[str, pd.DataFrame]) -> str:
 
 
 def covered(games: pd.DataFrame, year: int, stage: float, signals: list[str] | None) -> pd.Series:
-    """Whether each team's final points fell in the 80% range given with this share of the games played."""
-    own = games[games["season"] == year]
-    final = sh.league.fit(games[games["season"] == year], "dynamic", signals=["goals"]).standings()
+    """Whether each team's final points fell in the 80% range given with this share of the games played.
+
+    The five seasons before are the history.
+    """
+    own, games = games[games["season"] == year], games[games["season"].between(year - 5, year)]
+    final = sh.league.fit(own, signals=["goals"]).standings(simulations=100)
     day = own["date"].iloc[int(stage * len(own))]
     table = sh.league.fit(games, as_of=day, signals=signals).standings(simulations=2000)
     if final["points_lower"].ne(final["points_upper"]).any():  # The season was abandoned.
@@ -93,7 +96,7 @@ def speed(leagues: dict[str, pd.DataFrame]) -> str:
     for name, games in leagues.items():
         middle = games.loc[games["season"] == SEASONS[-1], "date"].median()
         odds = partial(sh.league.fit(games, as_of=middle).standings, simulations=100_000)
-        test = partial(sh.league.backtest, games, seasons=SEASONS)
+        test = partial(lambda own: sh.league.backtest(own, seasons=SEASONS).scores, games)
         ours, played = (min(timed(call)[0] for _ in range(3)) for call in (test, odds))
         peer = timed(partial(dixon_coles, games))[0]
         rows.append([name, *map(figure, [peer, ours, peer / ours, played])])

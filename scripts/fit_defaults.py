@@ -1,10 +1,11 @@
 """Fit the dynamic model's defaults to seasons before 2018, and print them for dynamic/constants.py.
 
-    python scripts/fit_defaults.py balance|pace RESULTS.csv... [--steps N]
+    python scripts/fit_defaults.py balance|pace|odds RESULTS.csv... [--steps N]
 
 Each file is one league. The defaults came from football-data.co.uk's Premier League, Championship,
 Scottish Premiership, Serie A and Ligue 1. Every game is predicted from those before it: with goals alone,
-with shots too, and with odds too. The search starts from the present defaults.
+with shots too, and with odds too. The search starts from the present defaults. Fit `odds` last: it
+scores only the seasons that have closing odds.
 """
 
 import argparse
@@ -14,17 +15,18 @@ import numpy as np
 
 import shrinkage as sh
 from shrinkage.league.dynamic import constants, scorelines
-from shrinkage.league.dynamic.readings import Readings, readings
+from shrinkage.league.dynamic.readings import Readings, fair, readings
 from shrinkage.league.dynamic.state import Layout, State
 from shrinkage.league.dynamic.tracking import YEAR, changes, exposed
+from shrinkage.league.reading.schema import ODDS
 from shrinkage.league.schedule import Season
 
-FIRST_READ, FIRST_SCORED, LAST = 2002, 2005, 2017
+FIRST_READ, FIRST_SCORED, FIRST_CLOSING, LAST = 2002, 2005, 2012, 2017
 SIGNAL_SETS = [("goals",), ("goals", "shots"), ("goals", "shots", "odds")]
 # The goal difference says more than the outcome alone, so its error counts too.
 MARGIN_WEIGHT = 0.15
 # Constants that the data say little about stay near where they start.
-PULL, DAMPING = 0.5, 0.5
+PULL, DAMPING = 0.5, 0.2
 
 
 def named(part: str, fields: str) -> list[str]:
@@ -40,6 +42,15 @@ FREE = {
         *named("form", "newcomer drift summer kept"),
         *named("newcomers", "below above recent memory"),
         *named("shots", "weight slope gap.drift gap.summer gap.kept"),
+    ],
+    "odds": [
+        "level_drift",
+        "lasting.summer",
+        *named("form", "summer kept"),
+        "shots.gap.summer",
+        "news",
+        "priced_drift",
+        "priced_shots",
         *named("odds", "weight slope bias_drift gap.newcomer gap.drift gap.summer gap.kept gap.fades"),
     ],
     "pace": [
@@ -47,7 +58,7 @@ FREE = {
         *named("lasting", "newcomer summer kept"),
         *named("form", "drift summer"),
         *named("shots", "weight slope gap.drift"),
-        *named("odds", "weight slope gap.drift"),
+        "odds.gap.drift",
     ],
 }
 
@@ -72,12 +83,18 @@ def rounded(value):
 
 
 class League:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, for_odds: bool) -> None:
         games = sh.league.read(path).dropna(subset="home_goals")
         self.games = games = games[games["season"].between(FIRST_READ, LAST)].reset_index(drop=True)
         self.seasons = [Season(games, year) for year in games["season"].unique()]
         self.goals, self.dates = games[["home_goals", "away_goals"]].to_numpy(), games["date"].to_numpy()
-        self.scored = games["season"].to_numpy() >= FIRST_SCORED
+        self.scored = games["season"].to_numpy() >= (FIRST_CLOSING if for_odds else FIRST_SCORED)
+        margin = self.goals[self.scored] @ [1, -1]
+        self.target = 1.0 * np.array([margin > 0, margin < 0])
+        if for_odds:  # Closing odds are nearly unbiased, so mixing them into the target halves its noise.
+            market = fair(games[ODDS].to_numpy()[self.scored].T)[::2]
+            self.target = np.where(np.isnan(market), self.target, (self.target + market) / 2)
+        self.margin_weight = 0 if for_odds else MARGIN_WEIGHT
         self.readings = {signals: readings(games, signals) for signals in SIGNAL_SETS}
         self.balance = self.run(constants.BALANCE, SIGNAL_SETS[-1], find_arrivals=True)
         self.pace = {signals: self.run(constants.PACE, signals)[self.scored] for signals in SIGNAL_SETS}
@@ -102,7 +119,7 @@ class League:
         return np.concatenate(before)
 
     def errors(self, given: constants.Constants, signals: tuple[str, ...]) -> np.ndarray:
-        """Rows whose squares are to be small. For the balance, the first two give the RPS."""
+        """Rows whose squares are to be small. For the balance, the first two are the RPS's."""
         (mean, variance), (home, away) = self.run(given, signals)[self.scored].T, self.goals[self.scored].T
         if given.sign > 0:
             expected = np.exp(mean + variance / 2) * np.cosh(self.balance[self.scored, 0] / 2)
@@ -111,7 +128,7 @@ class League:
             given.stretch * (mean + np.outer([-1, 1], np.sqrt(variance))), self.pace[signals][:, 0]
         )
         margin, win, _, loss = scorelines.outcomes(rate, constants.DRAW_FACTOR, tail=2).mean(1)
-        return np.array([win - (home > away), loss - (home < away), MARGIN_WEIGHT * (margin - home + away)])
+        return np.array([*([win, loss] - self.target), self.margin_weight * (margin - home + away)])
 
 
 def fit(
@@ -131,7 +148,8 @@ def fit(
 
     def by_signals(point: np.ndarray) -> list[np.ndarray]:
         given = at(point)  # A signal that is not in use keeps its constants, so that the cache answers.
-        unused = [{name: getattr(start, name) for name in {"shots", "odds"} - set(s)} for s in SIGNAL_SETS]
+        own = {"shots": ["shots"], "odds": ["odds", "news", "priced_drift", "priced_shots"]}
+        unused = [{n: getattr(start, n) for k in own.keys() - set(s) for n in own[k]} for s in SIGNAL_SETS]
         return [errors(given._replace(**u), s) for u, s in zip(unused, SIGNAL_SETS, strict=True)]
 
     def residuals(point: np.ndarray) -> np.ndarray:
@@ -157,8 +175,9 @@ def main() -> None:
     parser.add_argument("files", nargs="+")
     parser.add_argument("--steps", type=int, default=3)
     options = parser.parse_args()
-    start, leagues = getattr(constants, options.filter.upper()), [League(path) for path in options.files]
-    print(f"{options.filter.upper()} = {rounded(fit(leagues, start, FREE[options.filter], options.steps))}")
+    leagues = [League(path, options.filter == "odds") for path in options.files]
+    name = "PACE" if options.filter == "pace" else "BALANCE"
+    print(f"{name} = {rounded(fit(leagues, getattr(constants, name), FREE[options.filter], options.steps))}")
 
 
 if __name__ == "__main__":

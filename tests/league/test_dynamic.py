@@ -223,3 +223,24 @@ def test_history_is_what_each_weeks_fit_said(model):
 def test_refusals(options, message):
     with pytest.raises(sh.ShrinkageError, match=message):
         sh.league.fit(THREE.drop(columns=["home_xg", "away_xg"]), **options)
+
+
+@needs_football
+def test_it_beats_the_papers_model_under_the_papers_protocol():
+    games = sh.league.read(FOOTBALL / "premier-league.csv")
+    test = sh.league.backtest(games, seasons=range(2001, 2018), protocol="first-7", signals=["goals"])
+    assert test.scores.rps["overall"] <= 0.1950
+    assert test.scores.rank_error["overall"] <= 2.10
+
+
+@needs_football
+def test_each_signal_beats_dixon_coles_by_more():
+    games = sh.league.read(FOOTBALL / "serie-a.csv")
+    tests = [
+        sh.league.backtest(games, seasons=range(2018, 2025), signals=s) for s in ("goals", "shots", None)
+    ]
+    penaltyblog = 0.1957
+    assert (np.diff([penaltyblog, *(test.scores.rps["overall"] for test in tests)]) < -0.001).all()
+    usual = tests[-1].calibration().query("games > 200")
+    se = np.sqrt(usual.forecast * (1 - usual.forecast) / usual.games)
+    assert ((usual.forecast - usual.observed) / se).abs().max() < 3

@@ -4,6 +4,7 @@ import pytest
 from league.leagues import hidden, season, together
 
 import shrinkage as sh
+from shrinkage.league.dynamic.constants import BALANCE
 
 TIE_BREAKS = ["goal-difference", "head-to-head"]
 HALF = sh.league.fit(together(season(2019, 10), season(2020, 10)), as_of="2020-10-05")
@@ -32,8 +33,10 @@ def test_simulated_games_follow_the_forecast_and_drift_apart():
     forecast = HALF.forecaster.forecast(home, away)
     assert (drawn > 0).mean(0)[:3] == pytest.approx(forecast.p_home[:3], abs=0.004)
     assert (drawn == 0).mean(0)[:3] == pytest.approx(forecast.p_draw[:3], abs=0.004)
-    together = np.corrcoef(drawn.T)
-    assert 0.03 < together[0, 1] < together[3, 4] - 0.03
+    # Two teams' drift over a year is shared by both late games, and a unit of it is half a game's goals.
+    cov, drift = np.cov(drawn.T), BALANCE.stretch * BALANCE.form.drift * HALF.forecaster.goals_per_game / 2
+    assert cov[0, 1] > 0.1
+    assert cov[3, 4] - cov[0, 1] == pytest.approx(2 * drift**2, rel=0.3)
 
 
 @pytest.mark.parametrize("unplayed", [[], [11]], ids=["finished", "simulated"])

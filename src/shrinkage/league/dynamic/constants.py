@@ -53,20 +53,25 @@ class Constants(NamedTuple):
     shots: Signal
     xg: Signal
     odds: Signal
+    news: float = 0.0  # the share of a team's passing gap in the odds that is real, such as an injury
+    # Odds reveal changes that goals could never follow. In a game that has them, these multiply the
+    # rate of drift and the weight of shots.
+    priced_drift: float = 1.0
+    priced_shots: float = 1.0
 
 
 BALANCE = Constants(
     sign=-1,
     level=0.3,
     level_sd=0.08,
-    level_drift=0.0165,
+    level_drift=0.012,
     level_summer=0.02,
     early=0.442,
     stretch=1.08,
     goal_weight=1.15,
-    lasting=Effect(spread=0.36, newcomer=0.1, drift=0.0208, summer=0.113, kept=0.97),
-    form=Effect(spread=0.17, newcomer=0.188, drift=0.195, summer=0.0714, kept=0.653),
-    newcomers=Newcomers(below=-0.33, above=0.0231, sd=0.08, recent=0.0158, memory=0.726),
+    lasting=Effect(spread=0.36, newcomer=0.1, drift=0.0208, summer=0.11, kept=0.975),
+    form=Effect(spread=0.17, newcomer=0.188, drift=0.165, summer=0.055, kept=0.618),
+    newcomers=Newcomers(below=-0.33, above=0.0231, sd=0.08, recent=0.0158, memory=0.85),
     shots=Signal(
         weight=1.76,
         slope=0.505,
@@ -74,7 +79,7 @@ BALANCE = Constants(
         bias_sd=0.05,
         bias_drift=0.02,
         bias_summer=0.01,
-        gap=Effect(spread=0.1, newcomer=0.1, drift=0.0896, summer=0.115, kept=0.482),
+        gap=Effect(spread=0.1, newcomer=0.1, drift=0.0896, summer=0.117, kept=0.482),
     ),
     xg=Signal(
         weight=2.0,
@@ -86,14 +91,17 @@ BALANCE = Constants(
         gap=Effect(spread=0.08, newcomer=0.08, drift=0.05, summer=0.06, kept=0.55),
     ),
     odds=Signal(
-        weight=421.0,
-        slope=1.06,
+        weight=102.0,
+        slope=1.01,
         usual=0.32,
         bias_sd=0.04,
-        bias_drift=0.00578,
+        bias_drift=0.00533,
         bias_summer=0.01,
-        gap=Effect(spread=0.1, newcomer=0.109, drift=0.301, summer=0.105, kept=0.479, fades=2.7),
+        gap=Effect(spread=0.1, newcomer=0.05, drift=0.234, summer=0.0668, kept=0.554, fades=2.27),
     ),
+    news=0.181,
+    priced_drift=6.3,
+    priced_shots=1.57,
 )
 PACE = Constants(
     sign=1,
@@ -126,8 +134,8 @@ PACE = Constants(
         gap=Effect(spread=0.03, newcomer=0.03, drift=0.03, summer=0.02, kept=0.6),
     ),
     odds=Signal(
-        weight=404.0,
-        slope=0.363,
+        weight=600.0,
+        slope=1.0,
         usual=0.9,
         bias_sd=0.15,
         bias_drift=0.08,
@@ -145,4 +153,4 @@ LEAVER = 0.5
 DRAW_FACTOR, DRAW_GAMES = 1.12, 2000
 
 # The filters that run side by side: factors on the teams' spread and on their changes, and a prior weight.
-VARIANTS = ((1.0, 1.0, 0.5), (0.65, 0.8, 0.15), (1.8, 1.1, 0.15), (1.0, 0.65, 0.1), (1.1, 1.5, 0.1))
+VARIANTS = ((1.0, 1.0, 0.6), (0.65, 0.75, 0.2), (1.8, 1.25, 0.2))

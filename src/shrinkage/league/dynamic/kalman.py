@@ -22,6 +22,7 @@ def assimilate(
     noise: Floats,
     firsts: Positions,
     owners: Positions,
+    shares: Floats,
     slopes: Floats,
     sign: int,
     teams: Positions,
@@ -32,8 +33,8 @@ def assimilate(
 ) -> None:
     """Update `mean` and `cov` in place, and write each game's predicted mean and variance to `before`.
 
-    Each effect has its first position and the reading that owns it; those of GOALS are the truth. `sign` is
-    the visitor's. `teams` is (games, 2), and `years` the time since the game before.
+    Each effect has its first position, the reading that owns it, and its share in the truth. `sign` is the
+    visitor's. `teams` is (games, 2), and `years` the time since the game before.
     `values` and `sizes` are (games, READINGS): successes and trials, a count and its exposure or, for
     odds, a value and its precision. A size of zero is a missing reading.
     """
@@ -58,12 +59,11 @@ def assimilate(
             slope, truth, predicted = slopes[reading], mean[LEVEL], mean[BIAS + reading]
             for k in range(len(firsts)):
                 host, visitor = firsts[k] + teams[game, 0], firsts[k] + teams[game, 1]
-                if owners[k] == GOALS:
-                    truth += mean[host] + sign * mean[visitor]
-                    loads[host], loads[visitor] = slope, sign * slope
-                elif owners[k] == reading:
-                    predicted += mean[host] + sign * mean[visitor]
-                    loads[host], loads[visitor] = 1.0, 1.0 * sign
+                effect, own = mean[host] + sign * mean[visitor], 1.0 * (owners[k] == reading != GOALS)
+                truth += shares[k] * effect
+                predicted += own * effect
+                loads[host] = slope * shares[k] + own
+                loads[visitor] = sign * loads[host]
             predicted += slope * truth
             loads[LEVEL], loads[BIAS + reading] = slope, 1.0
             for i in range(n):

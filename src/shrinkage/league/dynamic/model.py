@@ -65,13 +65,17 @@ class _History:
         self.seasons = [Season(games, year) for year in games["season"].unique()]
         self.goals, self.dates = games[schema.GOALS].to_numpy(float), games["date"].to_numpy()
         self.signals, self.readings = signals, readings(games, signals)
+        self.ends, self.known = [season.rows[-1] for season in self.seasons], np.zeros(len(games), np.bool_)
         self.opening: list[Tracker] = []
         self.latest: list[Tracker] = []
 
     @one_thread()
     def at(self, cutoff: Cutoff) -> Tracker:
         count = sum(season.year <= cutoff.season for season in self.seasons)
-        for at in range(count):
+        changed = np.flatnonzero(cutoff.known != self.known)
+        settled = np.searchsorted(self.ends, changed[0]) if len(changed) else count
+        self.known = cutoff.known
+        for at in range(min(settled, len(self.latest)), count):
             if at == len(self.opening):
                 self.opening.append(self._open(at))
                 self.latest.append(self.opening[at])

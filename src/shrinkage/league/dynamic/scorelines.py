@@ -25,7 +25,7 @@ def rates(balance: Floats, pace: Floats) -> Floats:
     return (np.exp(np.stack([pace + balance / 2, pace - balance / 2])) / 2).clip(*RATES)
 
 
-def poisson(rate: Floats, tail: float = 7) -> Floats:
+def poisson(rate: Floats, tail: float = 6) -> Floats:
     """The probabilities of 0, 1, ... goals along a new first axis, to `tail` deviations past the mean."""
     most = rate.max(initial=0)
     chances = np.empty((int(most + tail * np.sqrt(most) + tail), *rate.shape))
@@ -35,7 +35,7 @@ def poisson(rate: Floats, tail: float = 7) -> Floats:
     return chances
 
 
-def outcomes(rate: Floats, draw_factor: float, tail: float = 7) -> Floats:
+def outcomes(rate: Floats, draw_factor: float, tail: float = 6) -> Floats:
     """The expected goal difference and the three outcomes' probabilities, stacked, at known rates."""
     chances = poisson(rate, tail)
     fewer, wins = np.zeros((2, *rate.shape))
@@ -63,9 +63,32 @@ def grid(balance: Belief, pace: Belief, draw_factor: float) -> Floats:
     return np.einsum("gnha,gn->gha", joint, WEIGHTS / joint.sum((2, 3)))
 
 
+def _draw_goals(rate: Floats, rng: np.random.Generator) -> np.ndarray:
+    """Poisson counts by inverting the distribution, which at low rates is several times NumPy's speed."""
+    if rate.max() > 30:
+        return rng.poisson(rate)
+    term = np.exp(-rate)
+    return _beyond(0, rate, term, rng.random(len(rate), np.float32) - term)
+
+
+def _beyond(seen: int, rate: Floats, term: Floats, left: Floats) -> np.ndarray:
+    """The goals above `seen`, whose probability is `term`, where the uniform draws have this much `left`."""
+    goals = np.zeros(len(rate), np.int8)
+    for count in range(seen + 1, seen + 5):
+        goals += left > 0
+        term *= rate
+        term /= count
+        left -= term
+    more = np.flatnonzero(left > 0)
+    more = more[(term[more] > 1e-7) | (rate[more] > count)]  # Rounding can leave a trace for ever.
+    if len(more):
+        goals[more] += _beyond(count, rate[more], term[more], left[more])
+    return goals
+
+
 def draw_margins(rate: Floats, draw_factor: float, rng: np.random.Generator) -> Floats:
     """A goal difference for each pair of rates. Replaying some of the games gives draws their weight."""
-    goals = rng.poisson(rate.reshape(2, -1))
+    goals = _draw_goals(rate.ravel(), rng).reshape(2, -1)
     margin = (goals[0] - goals[1]).astype(np.float32)
     replayed = (margin != 0) if draw_factor > 1 else (margin == 0)
     replayed &= rng.random(len(margin), np.float32) > min(draw_factor, 1 / draw_factor)

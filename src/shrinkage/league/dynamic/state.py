@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage.league.dynamic.arrivals import Arrivals
 from shrinkage.league.dynamic.constants import LEAVER, Constants, Effect
-from shrinkage.league.dynamic.kalman import ABOVE, BELOW, BIAS, EFFECTS, GOALS, LEVEL, ODDS, assimilate
+from shrinkage.league.dynamic.kalman import ABOVE, BELOW, BIAS, EFFECTS, GOALS, LEVEL, ODDS, SHOTS, assimilate
 from shrinkage.league.dynamic.readings import Readings
 from shrinkage.uncertainty import Floats, Positions
 
@@ -29,6 +29,7 @@ class Layout:
             np.array([at for _, at in used]),
         )
         self.size, self.truth = EFFECTS + len(used) * self.slots, self.firsts[self.owners == GOALS]
+        self.shares = (self.owners == GOALS) + constants.news * (self.owners == ODDS)
         self.weights = np.array([constants.goal_weight, *(own.weight for own in self.readings)])
         self.slopes = np.array([1.0, *(own.slope for own in self.readings)])
         # Each of an effect's constants, for every position. The league's own numbers persist.
@@ -65,7 +66,7 @@ class Layout:
     @cached_property
     def effects(self) -> Floats:
         """The (slots, state) map to each team's true effect."""
-        return np.sum([np.eye(self.slots, self.size, first) for first in self.truth], axis=0)
+        return np.hstack([np.zeros((self.slots, EFFECTS)), np.kron(self.shares, np.eye(self.slots))])
 
     @cached_property
     def by_side(self) -> Floats:
@@ -95,9 +96,12 @@ class State:
         """
         years = np.diff(self.layout.clock(times))
         own, mean, cov, before = self.layout, self.mean.copy(), self.cov.copy(), np.empty((len(years), 2))
-        values, sizes = readings.values * own.weights, readings.sizes * own.weights
+        priced, weights = readings.sizes[:, ODDS] > 0, np.tile(own.weights, (len(years), 1))
+        years[priced] *= own.constants.priced_drift
+        weights[priced, SHOTS] *= own.constants.priced_shots
+        values, sizes = readings.values * weights, readings.sizes * weights
         values[:, ODDS] = readings.values[:, ODDS]
-        model = own.fades, own.drift**2, own.firsts, own.owners, own.slopes, own.sign
+        model = own.fades, own.drift**2, own.firsts, own.owners, own.shares, own.slopes, own.sign
         assimilate(mean, cov, *model, teams, years, values, sizes, before)
         return replace(self, mean=mean, cov=cov), before
 

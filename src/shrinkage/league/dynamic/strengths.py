@@ -21,7 +21,7 @@ from shrinkage.league.team_effects import lookup
 from shrinkage.uncertainty import Floats, Positions, Uncertainty
 
 # A simulated season's strengths move this many times, and so many of its games are played at once.
-STAGES, CELLS = 6, 200_000
+STAGES, CELLS = 6, 100_000
 
 
 class Strengths:

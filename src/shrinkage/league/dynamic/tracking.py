@@ -17,7 +17,7 @@ from shrinkage.league.schedule import Season
 from shrinkage.uncertainty import Floats, Positions
 
 YEAR = np.timedelta64(365, "D")
-# Results count for this much less, each summer, in the choice among the variants.
+# Results count for this much less, each summer, in the choice among the variants and in the draw factor.
 EVIDENCE_KEPT = 0.9
 
 
@@ -31,7 +31,7 @@ class Tracker:
     log_prior: Floats
     evidence: Floats
     gone: dict = field(default_factory=dict)
-    draws: Floats = field(default_factory=lambda: np.zeros(2))  # seen, and expected of plain Poisson counts
+    draws: Floats = field(default_factory=lambda: np.zeros(3))  # seen, expected of Poisson counts, and games
     games: int = 0
     read: Positions = field(default_factory=lambda: np.zeros(READINGS, np.intp))  # games with each signal
     time: float = 0.0  # of the last game seen, in years since the season began
@@ -67,8 +67,8 @@ class Tracker:
     def draw_factor(self) -> float:
         """The odds of a draw, over those expected, with the default as so many more games."""
         usual = constants.DRAW_FACTOR / 3
-        drawn = self.draws + constants.DRAW_GAMES * np.array([usual / (1 + usual), 1 / 4])
-        odds = drawn / (self.games + constants.DRAW_GAMES - drawn)
+        *drawn, games = self.draws + constants.DRAW_GAMES * np.array([usual / (1 + usual), 1 / 4, 1])
+        odds = np.array(drawn) / (games - np.array(drawn))
         return float(odds[0] / odds[1])
 
     def after(self, new: Positions, dates: np.ndarray, balance: Readings, pace: Readings) -> "Tracker":
@@ -92,7 +92,7 @@ class Tracker:
             variants=variants,
             pace=paced,
             evidence=self.evidence + _log_likelihood(means, variances, scored, total).sum(1),
-            draws=self.draws + np.array([np.sum(2 * scored == total), drawn.sum()]),
+            draws=self.draws + np.array([np.sum(2 * scored == total), drawn.sum(), len(new)]),
             games=self.games + len(new),
             read=self.read + np.count_nonzero(pace.sizes, axis=0),
             time=times[-1],
@@ -109,6 +109,7 @@ class Tracker:
             variants=[state.next_season(came, summers) for state in self.variants],
             pace=self.pace.next_season(came, summers),
             evidence=self.evidence * EVIDENCE_KEPT,
+            draws=self.draws * EVIDENCE_KEPT,
             gone=gone,
             time=0.0,
             seen=self.seen[:0],
