@@ -5,17 +5,10 @@ To rewrite glmmTMB.json, with an R that has glmmTMB, blme and jsonlite:
     cd tests && python -m reference.generalised_models [--rscript PATH]
 """
 
-import argparse
-import json
-import os
-import subprocess
-import tempfile
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 
 from reference.models import Model
-
-HERE = Path(__file__).parent
+from reference.rscript import regenerate
 
 
 @dataclass(frozen=True)
@@ -64,21 +57,5 @@ MODELS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rscript", default="Rscript")
-    rscript = parser.parse_args().rscript
-    with tempfile.TemporaryDirectory() as folder:
-        for name, model in MODELS.items():
-            model.frame().to_csv(Path(folder, f"{name}.csv"), index=False)
-        Path(folder, "models.json").write_text(json.dumps({name: asdict(m) for name, m in MODELS.items()}))
-        # Text levels must sort by code point, as they do in Python.
-        environment = os.environ | {"LC_ALL": "", "LC_COLLATE": "C"}
-        subprocess.run([rscript, str(HERE / "glmmTMB.R"), folder], env=environment, check=True)
-        fits = json.loads(Path(folder, "fits.json").read_text())
-    lines = [f"{json.dumps(name)}: {json.dumps(fit, separators=(',', ':'))}" for name, fit in fits.items()]
-    (HERE / "glmmTMB.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
 if __name__ == "__main__":
-    main()
+    regenerate(MODELS, "glmmTMB.R", "glmmTMB.json", __doc__)
