@@ -18,6 +18,7 @@ from shrinkage.engine.solution import Solution
 from shrinkage.engine.threads import one_thread
 
 FEWEST_DRAWS = 400  # to which a model with very many effects cuts a request
+KEPT_BYTES = 1.6e8  # of solutions at the nodes, which the table, the ranks and the intervals all use
 
 
 class Posterior:
@@ -27,6 +28,7 @@ class Posterior:
         self.problem, self.point, self.design = problem, point, problem.design
         self.objective = GaussianObjective(problem.products, True, problem.penalty, self.design.effort)
         self.cost = self.objective.cost
+        self._kept: dict[bytes, Solution] = {}
 
     @cached_property
     @one_thread()
@@ -59,7 +61,21 @@ class Posterior:
             yield slice(1), self.at_estimate.solution
             return
         for chunk in self.design.effort.chunks(len(points), batch):
-            yield chunk, Solution(self.problem.products, self.objective.relative(points[chunk]))
+            yield chunk, self._solution(points[chunk])
+
+    def _solution(self, points: Covariances) -> Solution:
+        """Where each point is a step of its own, a few are kept."""
+        key, design = points.variances.tobytes() + points.axes.tobytes(), self.design
+        if key in self._kept:
+            return self._kept[key]
+        solution = Solution(self.problem.products, self.objective.relative(points))
+        layout, width = design.layout, design.layout.first.width
+        cells = (
+            2 * layout.remaining**2 + (2 * len(design.x) + 6 * width) * layout.size + 2 * width * design.rows
+        )
+        if design.effort.batch == 1 and 8 * cells * (len(self._kept) + 1) <= KEPT_BYTES:
+            self._kept[key] = solution
+        return solution
 
     @one_thread()
     def conditional_deviation(self, wanted: Combinations) -> Floats:
