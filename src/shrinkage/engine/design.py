@@ -10,7 +10,7 @@ import numpy as np
 from shrinkage.engine.arrays import Floats, Integers, Mask
 from shrinkage.engine.cholesky import whiten
 from shrinkage.engine.compression import Rows
-from shrinkage.engine.conditioning import orthonormal_basis
+from shrinkage.engine.conditioning import orthonormal_basis, orthonormalised
 from shrinkage.engine.layout import Layout
 from shrinkage.engine.levels import subtract_effects
 from shrinkage.engine.objective import Effort
@@ -90,8 +90,7 @@ class ConditionedDesign:
             "Use fewer columns: a factor with many levels is better as a grouping factor.",
         )
         x = self.weighted(x)
-        self.x_basis, self.x_kept = orthonormal_basis(x, self._constant)
-        self.x = self.x_basis @ x
+        self.x_basis, self.x_kept, self.x = orthonormalised(x, self._constant)
         self._aliases = (x[~self.x_kept] @ self.x.T) @ self.x_basis
         self._alias_sizes = np.abs(x[~self.x_kept]).max(1, initial=0)[:, None]
         self.log_det_x = -2 * float(np.log(self.x_basis[:, self.x_kept].diagonal()).sum())
