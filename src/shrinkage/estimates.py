@@ -77,7 +77,7 @@ class Estimates(Summarised):
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        lower, upper = self._uncertainty.interval(self.level)
+        lower, upper = self._uncertainty.limits(self.level)
         core = {
             "estimate": self._uncertainty.estimate,
             "se": self._uncertainty.se,

@@ -47,7 +47,7 @@ def _from_population(
     units = len(uncertainty.estimate)
     draws = sign * np.concatenate(list(uncertainty.draws(int(np.clip(4e6 / units, 8, 200)), rng)))
     pooled = np.sort(draws, axis=None)
-    worst, best = np.sort(sign * np.array(uncertainty.interval(level)), axis=0)
+    worst, best = np.sort(sign * np.array(uncertainty.limits(level)), axis=0)
 
     def others_above(ends: Floats) -> Floats:
         order = np.argsort(ends)

@@ -52,6 +52,17 @@ class Uncertainty(ABC):
     def interval(self, level: float) -> tuple[Floats, Floats]:
         return normal_interval(self.estimate, self.se, level)
 
+    def limits(self, level: float) -> tuple[Floats, Floats]:
+        """The `interval`, worked out once for the table and the ranks."""
+        tail_area(level)
+        if level not in self._intervals:
+            self._intervals[level] = self.interval(level)
+        return self._intervals[level]
+
+    @cached_property
+    def _intervals(self) -> dict[float, tuple[Floats, Floats]]:
+        return {}
+
     def above(self, threshold: float) -> Floats:
         """The probability that each unit's true value exceeds the threshold."""
         return normal_above(self.estimate, self.se, threshold)

@@ -1,8 +1,11 @@
 """Posteriors that are finite mixtures, one for each unit."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from shrinkage.uncertainty import Floats
@@ -29,41 +32,63 @@ class Posteriors:
 
     def __init__(self, family: Component, weight: Floats, a: Floats, b: Floats) -> None:
         matters = weight > NEGLIGIBLE
-        self.family, self.units, self.unit = family, len(weight), np.nonzero(matters)[0]
+        self.family, self.units, self._sizes = family, len(weight), matters.sum(1)
+        self._starts = np.cumsum(self._sizes) - self._sizes
         self.weight, self.a, self.b = weight[matters], a[matters], b[matters]
-        self.weight /= np.bincount(self.unit, self.weight)[self.unit]
+        self.weight /= np.add.reduceat(self.weight, self._starts).repeat(self._sizes)
 
-    def _average(self, values: Floats, among: Any = slice(None)) -> Floats:
-        return np.bincount(self.unit[among], self.weight[among] * values, self.units).astype(float)
+    def _average(self, values: Floats) -> Floats:
+        return np.add.reduceat(self.weight * values, self._starts)
+
+    def _at(self, function: Callable[..., Floats], x: Floats, chosen: NDArray[np.bool_]) -> Floats:
+        """The average of a component's `function` at each unit's `x`, and zero for units not `chosen`."""
+        if chosen.all():
+            return self._average(function(x.repeat(self._sizes), self.a, self.b))
+        among, sizes, out = (
+            np.flatnonzero(chosen.repeat(self._sizes)),
+            self._sizes[chosen],
+            np.zeros(self.units),
+        )
+        values = function(x[chosen].repeat(sizes), self.a[among], self.b[among])
+        out[chosen] = np.add.reduceat(self.weight[among] * values, np.cumsum(sizes) - sizes)
+        return out
 
     def mean(self) -> Floats:
         return self._average(self.family.moments(self.a, self.b)[0])
 
     def squared_error(self, about: Floats) -> Floats:
         mean, variance = self.family.moments(self.a, self.b)
-        return self._average(variance + (mean - about[self.unit]) ** 2)
+        return self._average(variance + (mean - about.repeat(self._sizes)) ** 2)
+
+    @cached_property
+    def _mean_and_sd(self) -> tuple[Floats, Floats]:
+        mean = self.mean()
+        return mean, np.sqrt(self.squared_error(mean))
 
     def above(self, threshold: float | Floats) -> Floats:
-        each = np.broadcast_to(threshold, self.units)[self.unit]
+        each = np.broadcast_to(threshold, self.units).repeat(self._sizes)
         return np.minimum(self._average(self.family.above(each, self.a, self.b)), 1)
 
     def quantile(self, p: float) -> Floats:
-        """Newton's method, inside a bracket that starts from Chebyshev's inequality."""
-        mean = self.mean()
-        sd = np.sqrt(self.squared_error(mean))
+        """Newton's method, inside a bracket that starts from Chebyshev's inequality.
+
+        It runs on the probit of the tail, which is nearly straight.
+        """
+        mean, sd = self._mean_and_sd
         low, high = np.clip([mean - sd / np.sqrt(p), mean + sd / np.sqrt(1 - p)], *self.family.bounds)
         x = np.clip(mean + ndtri(p) * sd, 0.99 * low + 0.01 * mean, 0.99 * high + 0.01 * mean)
         moving = np.ones(self.units, bool)
         for _ in range(60):
-            among = moving[self.unit]
-            at = x[self.unit[among]], self.a[among], self.b[among]
-            miss = 1 - p - self._average(self.family.above(*at), among)
+            above = self._at(self.family.above, x, moving)
+            miss = 1 - p - above
             moving &= np.abs(miss) > 1e-5 * min(p, 1 - p)
             if not moving.any():
                 break
             low, high = np.where(miss < 0, x, low), np.where(miss < 0, high, x)
             with np.errstate(all="ignore"):
-                step = x - miss / self._average(self.family.density(*at), among)
+                probit = -ndtri(above)
+                slope = self._at(self.family.density, x, moving) * np.sqrt(2 * np.pi) * np.exp(probit**2 / 2)
+                step = x - (probit - ndtri(p)) / slope
             x = np.where(moving, np.where((step > low) & (step < high), step, (low + high) / 2), x)
         return x
 
