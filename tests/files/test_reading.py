@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import logging
+import unicodedata
 
 import numpy as np
 import openpyxl
@@ -209,7 +210,9 @@ def test_what_the_csv_module_writes_reads_back(read, rows, separator):
     rows, text = [("first", 0.5), *rows], io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("g", "y"), *rows])
     table = read(text.getvalue(), numbers=["y"], labels=["g"])
-    assert list(zip(table["g"], table["y"], strict=True)) == rows
+    assert list(zip(table["g"], table["y"], strict=True)) == [
+        (unicodedata.normalize("NFC", g), y) for g, y in rows
+    ]
 
 
 @given(st.binary(max_size=30) | st.text('y1,;." \n-%eNA', max_size=40), st.sampled_from([[], ["y"]]))
