@@ -71,7 +71,7 @@ def _draw_goals(rate: Floats, rng: np.random.Generator) -> np.ndarray:
     return _beyond(0, rate, term, rng.random(len(rate), np.float32) - term)
 
 
-def _beyond(seen: int, rate: Floats, term: Floats, left: Floats) -> np.ndarray:
+def _beyond(seen: int, rate: Floats, term: Floats, left: np.ndarray) -> np.ndarray:
     """The goals above `seen`, whose probability is `term`, where the uniform draws have this much `left`."""
     goals = np.zeros(len(rate), np.int8)
     for count in range(seen + 1, seen + 5):
