@@ -73,7 +73,30 @@ def _entry(entries: Entries, point: Covariances, first: Floats, second: Floats) 
 def parameter_limits(
     objective: Objective, optimum: Covariances, parameters: Sequence[Parameter], rise: float
 ) -> Floats:
-    """Lower and upper limits, (parameters, 2), of functions of the objective's own point."""
+    """Lower and upper limits, (parameters, 2), of functions of the objective's own point.
+
+    If a variance may be zero, its correlations may be anything. A search would creep towards that point.
+    """
+    limits = np.array([parameter.bounds for parameter in parameters], np.float64).reshape(-1, 2)
+    plain = [at for at, parameter in enumerate(parameters) if not parameter.correlation]
+    limits[plain] = _searched(objective, optimum, [parameters[at] for at in plain], rise)
+    vanishing = [
+        parameter.first
+        for parameter, lower in zip(parameters, limits[:, 0], strict=True)
+        if lower == 0 and np.array_equal(parameter.first, parameter.second)
+    ]
+    if bounded := [
+        at
+        for at, (first, second, _, correlation) in enumerate(parameters)
+        if correlation and not any(np.array_equal(side, v) for side in (first, second) for v in vanishing)
+    ]:
+        limits[bounded] = _searched(objective, optimum, [parameters[at] for at in bounded], rise)
+    return limits
+
+
+def _searched(
+    objective: Objective, optimum: Covariances, parameters: Sequence[Parameter], rise: float
+) -> Floats:
     both = [parameter for parameter in parameters for _ in range(2)]
     pulled, everyone = _Pulled(objective, both), np.arange(len(both))
     points, here = optimum[everyone * 0], objective(optimum, np.zeros(1, np.intp))

@@ -61,16 +61,7 @@ def _profile(fit: "MixedFit", rise: float) -> Floats:
         variances, coefficients = fit._profile(parameters, rise)
     plain = [not parameter.correlation for parameter in parameters] + [True] * (fit.family == "gaussian")
     variances[plain] = np.sqrt(variances[plain])
-    _open_correlations(fit, variances)
     return np.concatenate([variances, coefficients])
-
-
-def _open_correlations(fit: "MixedFit", limits: Floats) -> None:
-    """Where a variance may be zero, any correlation with it fits as well, which a local search can miss."""
-    places = [place for _, *place in components.variance_parameters(fit._structure)]
-    for at, (group, i, j) in enumerate(places):
-        if i != j and any(limits[places.index([group, k, k]), 0] == 0 for k in (i, j)):
-            limits[at] = -1, 1
 
 
 def _bootstrap(
