@@ -117,3 +117,10 @@ def test_impossible_parameters_are_refused(value):
         sh.Fixed(value)
     with pytest.raises(sh.ShrinkageError, match="scale of InverseGamma"):
         sh.InverseGamma(1, value)
+
+
+def test_priors_alone_determine_the_variances_of_a_response_of_zeros():
+    data = {"y": np.zeros(12), "g": np.arange(12) % 4}
+    fit = sh.lmer("y ~ 0 + (1 | g)", data, priors={"g": sh.Fixed(0), "residual": sh.InverseGamma(3, 2)})
+    assert fit.converged
+    assert fit.sigma**2 == pytest.approx(2 / (3 + 1 + 12 / 2))

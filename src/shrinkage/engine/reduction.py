@@ -75,7 +75,7 @@ class Reduction:
         within = np.empty((len(left), p + 1, p + 1))
         within[:, :p, :p] = x.within
         within[:, p, :p] = within[:, :p, p] = left @ x_left.T
-        within[:, p, p] = np.einsum("bn,bn->b", left, left)
+        within[:, p, p] = np.einsum("bn,bn->b", left, left) + 1e-280  # with priors, y may be all zeros
         columns = Split(_stack(x.between[0], between), within, _stack(x.within_z[0], within_z))
         return CrossProducts(observations, self.blocks, columns)
 

@@ -56,6 +56,8 @@ def _truth(answers: Any, missing: NDArray[np.bool_]) -> Labels:
 
 
 def _by_row(levels: pd.Index, labels: Labels) -> NDArray[Any]:
+    if isinstance(levels, pd.DatetimeIndex) and levels.tz is not None:
+        levels = levels.tz_convert(None)
     return levels.values[labels.codes]
 
 

@@ -1,6 +1,6 @@
 """Team ratings, forecasts and backtests from a league's results."""
 
-from shrinkage.league.backtesting import Backtest, backtest
+from shrinkage.league.backtesting import Backtest, backtest, backtests
 from shrinkage.league.fitting import LeagueFit, fit
 from shrinkage.league.goals import poisson_check, skellam_check, skellam_table
 from shrinkage.league.reading import read
@@ -9,6 +9,7 @@ __all__ = [
     "Backtest",
     "LeagueFit",
     "backtest",
+    "backtests",
     "fit",
     "poisson_check",
     "read",

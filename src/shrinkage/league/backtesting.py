@@ -1,7 +1,8 @@
 """Forecast past games without their results, and score the forecasts."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from functools import cached_property, partial
 from itertools import dropwhile
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.arguments import whole_number
+from shrinkage.display.progress import progress
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.league import scores, table
@@ -28,6 +30,7 @@ from shrinkage.league.pools import Pools, pools
 from shrinkage.league.protocol import Forecast, Forecaster, Model
 from shrinkage.league.reading import read
 from shrinkage.league.schedule import Season, unlisted
+from shrinkage.parallel import run_each
 from shrinkage.uncertainty import Floats
 
 ORDERINGS = ["ratings", "projected points", "table so far"]
@@ -91,6 +94,31 @@ def backtest(
     notes = [f"Skipped season {listing(years)}: {why}." for why, years in skipped.items() if years]
     folds = [fold for year in usable for fold in split[year]]
     return Backtest(games, chosen, protocol, folds, draw_threshold, notes)
+
+
+def backtests(
+    leagues: Mapping[Any, Any], *, executor: Executor | None = None, **options: Any
+) -> dict[Any, "Backtest"]:
+    """Backtest several leagues, each by itself.
+
+    Parameters
+    ----------
+    leagues : mapping
+        From a name to that league's games, as `backtest` takes them.
+    executor : concurrent.futures.Executor, optional
+        Runs the leagues side by side. Files are read here, so its workers need not see them.
+    **options
+        For `backtest`.
+    """
+    if not isinstance(leagues, Mapping):
+        raise ShrinkageError("leagues must map each league's name to its games, as in {'Serie A': games}.")
+    pieces = [(read(games),) for games in leagues.values()]
+    tests = {}
+    with progress("Backtests", len(pieces)) as advance:
+        for name, test in zip(leagues, run_each(partial(backtest, **options), pieces, executor), strict=True):
+            tests[name] = test
+            advance()
+    return tests
 
 
 def _years(seasons: Any, games: pd.DataFrame) -> list[int]:

@@ -50,7 +50,7 @@ class HomeAway:
 
         prior, beyond = results.prior(cutoff), None
         if all(len(np.unique(data[name])) > 1 for name in self.factors):
-            with suppress(ShrinkageError), np.errstate(divide="ignore", invalid="ignore"):
+            with suppress(ShrinkageError):
                 excess = data | {"margin": data["margin"] - prior.home_advantage}
                 beyond = lmer(f"margin ~ 0 + {terms}", excess, priors=self._variances(prior))
         return TeamEffects(cutoff.teams, data, self.factors, beyond, prior, opening=True)
