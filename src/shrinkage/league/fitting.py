@@ -97,6 +97,7 @@ class LeagueFit(Summarised):
         self._dates = own["date"][~done].reset_index(drop=True)
         self._doubt, self.n_played = added.doubt, int(done.sum())
         self.notes = [*games.attrs.get("notes", []), *self.forecaster.notes, *filter(None, [added.note])]
+        self._simulated: tuple[Any, simulation.Seasons] | None = None
 
     def ratings(self, level: float = 0.95) -> Estimates:
         """Each team's strength, with an interval of this coverage.
@@ -258,8 +259,16 @@ class LeagueFit(Summarised):
         now = now._replace(points=now.points - self._deducted(deductions))
         final = table.project(now, *left, self.forecaster.forecast(*left), rules)
         if self.n_left:
-            drawn = self.forecaster.simulate(*left, self._years_ahead(rng), simulations, rng)
-            seasons = simulation.simulate(now, self._results, left, drawn, rules, rng)
+            # Printing, the standings and the positions all ask for the same seasons.
+            asked = (rules, now.points.tolist(), simulations, seed) if isinstance(seed, int) else None
+            last = self._simulated
+            if asked is None or last is None or last[0] != asked:
+                drawn = self.forecaster.simulate(*left, self._years_ahead(rng), simulations, rng)
+                self._simulated = last = (
+                    asked,
+                    simulation.simulate(now, self._results, left, drawn, rules, rng),
+                )
+            seasons = last[1]
             places = table.places(*final.order_by)
         else:
             seasons = simulation.finished(now, self._results, rules)
