@@ -54,7 +54,8 @@ class Conditional:
         if self.among is None:
             return effects
         whole = self.elimination.layout
-        return effects.take(np.r_[whole.first.positions(self.among), whole.eliminated : whole.size], -1)
+        rest = np.arange(whole.eliminated, whole.size)
+        return effects.take(np.append(whole.first.positions(self.among), rest), -1)
 
     def variance(self, wanted: Combinations) -> Floats:
         """Of each combination, (B, rows)."""
