@@ -9,10 +9,11 @@ from shrinkage.engine.arrays import Floats, Integers
 from shrinkage.engine.covariance import Covariances, Entries
 from shrinkage.engine.linear import LinearModel, LinearProblem
 from shrinkage.engine.newton import minimise
-from shrinkage.engine.quadratic import Objective, Optimum, Quadratic, dot
+from shrinkage.engine.quadratic import CHEAP, Objective, Optimum, Quadratic, dot
 
 STIFFNESS = 40  # times the parameter's own curvature
 MOST_TRIES = 40
+TOLERANCE = 1e-8
 
 
 class Parameter(NamedTuple):
@@ -36,7 +37,7 @@ class _Pulled:
             objective.frozen,
             objective.reach,
             objective.cost,
-            1e-8,
+            TOLERANCE,
         )
         self.first, self.second, _, self.correlation = (
             np.array(side) for side in zip(*parameters, strict=True)
@@ -125,9 +126,13 @@ def coefficient_limits(
     model = LinearModel(problem.design.without(position), problem.reml, problem.penalty)
 
     def held_at(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
-        return LinearProblem(model, response - targets[:, None] * column).search().value - found.value[
-            0
-        ], targets
+        held = LinearProblem(model, response - targets[:, None] * column)
+        if held.objective.cost < CHEAP:
+            return held.search().value - found.value[0], targets
+        # A large model's variances hardly move, and only the criterion's value is wanted.
+        held.objective.tolerance = TOLERANCE
+        best = minimise(held.objective, found.point[members * 0], np.arange(len(members)))
+        return best.value - found.value[0], targets
 
     centre, error = fitted.coefficients[0, [position] * 2], fitted.errors[0, [position] * 2]
     return _limits(held_at, centre, error, np.array([-np.inf, np.inf]), rise)[0]
