@@ -26,13 +26,16 @@ def test_a_containers_limit_counts(monkeypatch, tmp_path):
     assert memory.available() == 0
 
 
-def test_large_crossed_factors_are_refused_but_nested_ones_fit(little_memory):
+def test_large_crossed_factors_go_iterative_and_nested_ones_stay_exact(little_memory):
     rng = np.random.default_rng(0)
     a, b = rng.integers(5000, size=(2, 150_000))
     y = rng.normal(size=len(a)) + rng.normal(size=5000)[a]
     with pytest.raises(sh.ShrinkageError, match=r"5,000 group effects.*GB.*Drop a grouping factor"):
-        sh.lmer("y ~ (1 | a) + (1 | b)", {"y": y, "a": a, "b": b})
-    assert sh.lmer("y ~ (1 | a) + (1 | b)", {"y": y, "a": 2 * a + b % 2, "b": a}).converged
+        sh.lmer("y ~ (1 | a) + (1 | b)", {"y": y, "a": a, "b": b}, solver="exact")
+    assert sh.lmer("y ~ (1 | a) + (1 | b)", {"y": y, "a": a, "b": b}).approximate
+    nested = sh.lmer("y ~ (1 | a) + (1 | b)", {"y": y, "a": 2 * a + b % 2, "b": a})
+    assert nested.converged
+    assert not nested.approximate
 
 
 def test_a_huge_fixed_factor_is_refused(little_memory):
