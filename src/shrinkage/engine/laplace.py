@@ -87,7 +87,7 @@ class LaplaceObjective:
         for i in range(len(point)):
             member = point[np.array([i])]
             for _ in range(4):
-                here = self.likelihood(member, curvature=False)
+                here = self.likelihood(member)
                 whitener = whiten(here.hessian[:, rest, rest])
                 slope = whitener[0] @ here.gradient[0, rest]
                 values[i] = here.value[0] - slope @ slope / 2 + log_determinant(whitener)[0]
@@ -113,7 +113,7 @@ class LaplaceObjective:
                 if not fall > enough:
                     break
             else:
-                enough = min(1e-4 * fall, 1e-4) + 1e-17 * working.local.weight.sum()
+                enough = min(1e-4 * fall, 1e-3) + 1e-17 * working.local.weight.sum()
                 if fall < 1e-18:  # already at this point's mode
                     value, fall = working.local.deviance + variances @ target[0, 0] ** 2, 0.0
                     value -= 2 * working.local.score @ change
@@ -144,24 +144,28 @@ class LaplaceObjective:
         local = working.local
         # log |V| depends on each row's predictor through its weight, and so on where the mode moves.
         tilt = local.skew * Conditional(elimination).row_variances(design.codes, design.z)
-        columns = np.concatenate([design.x, tilt[None]]) * working.root
+        columns = (np.concatenate([design.x, tilt[None]]) if curvature else tilt[None]) * working.root
         (form,), (scores,) = elimination.project(working.reduction.split(columns))
         directions = elimination.directions(score[None])
         signal, against = directions @ score, directions[0] @ scores.T
         trace = elimination.traces()
-        slope = form[:p, p] - 2 * design.x @ (local.score - local.weight * change)
-        gradient = np.concatenate([(trace - signal)[0] + against[:, p], slope])
+        absorbed = design.times_z(elimination.effects_of(scores[None, -1:])[0])[0]
+        slope = design.x @ (local.weight * (tilt - absorbed + 2 * change) - 2 * local.score)
+        gradient = np.concatenate([(trace - signal)[0] + against[:, -1], slope])
 
         hessian = np.zeros((self.entries.count, self.entries.count))
-        own, rest = slice(entries.count), slice(entries.count, None)
-        hessian[rest, rest] = 2 * form[:p, :p] + np.diag(1e-12 * form.diagonal()[:p] + 1e-300)
         if curvature:
-            shared = 2 * against[:, :p] @ np.linalg.solve(hessian[rest, rest], against[:, :p].T)
-            average, variances = elimination.inner_products(directions) - shared, elimination.point.variances
-            hessian[own, own] = (
-                scoring_hessian(entries, variances, trace, signal, average, design.rows)[0] + 2 * shared
+            own, rest, cross = slice(entries.count), slice(entries.count, None), 2 * against[:, :p]
+            hessian[rest, rest] = 2 * form[:p, :p] + np.diag(1e-12 * form.diagonal()[:p] + 1e-300)
+            shared = cross @ np.linalg.solve(hessian[rest, rest], cross.T)
+            average, variances = (
+                elimination.inner_products(directions) - shared / 2,
+                elimination.point.variances,
             )
-            hessian[own, rest], hessian[rest, own] = 2 * against[:, :p], 2 * against[:, :p].T
+            hessian[own, own] = (
+                scoring_hessian(entries, variances, trace, signal, average, design.rows)[0] + shared
+            )
+            hessian[own, rest], hessian[rest, own] = cross, cross.T
         value += float((local.weight * tilt) @ change + elimination.log_det_v[0]) + self.constant
         noise = local.weight @ change**2 + 1e-14 * local.weight.sum() + 1e-14 * abs(value) + elimination.error
         return Quadratic(np.array([value]), gradient[None], hessian[None], np.array([noise]))
