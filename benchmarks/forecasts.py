@@ -95,7 +95,9 @@ def speed(leagues: dict[str, pd.DataFrame]) -> str:
     rows = []
     for name, games in leagues.items():
         middle = games.loc[games["season"] == SEASONS[-1], "date"].median()
-        odds = partial(sh.league.fit(games, as_of=middle).standings, simulations=100_000)
+        # With a whole-number seed, later calls would reuse the first one's seasons.
+        model, rng = sh.league.fit(games, as_of=middle), np.random.default_rng(0)
+        odds = partial(model.standings, simulations=100_000, rng=rng)
         test = partial(lambda own: sh.league.backtest(own, seasons=SEASONS).scores, games)
         ours, played = (min(timed(call)[0] for _ in range(3)) for call in (test, odds))
         peer = timed(partial(dixon_coles, games))[0]
