@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from dense import indicators
+
 from shrinkage.engine.compression import Rows
 
 
