@@ -12,8 +12,8 @@ from typing import Any
 
 WORTH_SHARING = 2e6  # nanoseconds
 
-_lock = threading.Lock()
-_users = 0
+_lock = threading.Lock()  # held by the thread that limits BLAS
+_mine = threading.local()
 _original: list[int] = []
 
 
@@ -32,26 +32,25 @@ def _set(counts: list[int]) -> None:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The last of any concurrent users restores the process's setting."""
-    global _users
-    with _lock:
-        if not _users:
-            _original[:] = [library.get_num_threads() for library in _libraries()]
-            _set([1] * len(_original))
-        _users += 1
+    """Hold BLAS to one thread. The setting is the process's, so the thread that changed it restores it."""
+    if not _lock.acquire(blocking=False):
+        yield
+        return
     try:
+        _original[:] = [library.get_num_threads() for library in _libraries()]
+        _set([1] * len(_original))
+        _mine.limiting = True
         yield
     finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _set(_original)
+        _mine.limiting = False
+        _set(_original)
+        _lock.release()
 
 
 @contextmanager
 def all_threads(cost: float) -> Iterator[None]:
-    """Lift `one_thread` for a step of this many nanoseconds, if it is large and nobody else is fitting."""
-    lifted = cost > WORTH_SHARING and _users == 1
+    """Lift `one_thread` for a step of this many nanoseconds, if it is large."""
+    lifted = cost > WORTH_SHARING and getattr(_mine, "limiting", False)
     if lifted:
         _set(_original)
     try:

@@ -64,6 +64,7 @@ def _profile(fit: "MixedFit", rise: float) -> Floats:
     return np.concatenate([variances, coefficients])
 
 
+@one_thread()  # also for an executor's threads, which cannot set it themselves
 def _bootstrap(
     fit: "MixedFit", replicates: int, rng: np.random.Generator, executor: Executor | None
 ) -> Floats:
