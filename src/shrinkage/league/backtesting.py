@@ -13,6 +13,7 @@ import pandas as pd
 from shrinkage.arguments import whole_number
 from shrinkage.display.progress import progress
 from shrinkage.display.summary import Summarised, Summary
+from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.league import scores, table
 from shrinkage.league.folds import PROTOCOLS, Fold
@@ -96,6 +97,7 @@ def backtest(
     return Backtest(games, chosen, protocol, folds, draw_threshold, notes)
 
 
+@one_thread()  # also for an executor's threads, which cannot set it themselves
 def backtests(
     leagues: Mapping[Any, Any], *, executor: Executor | None = None, **options: Any
 ) -> dict[Any, "Backtest"]:
@@ -310,5 +312,4 @@ def _rank_scores(fold: Fold, fitted: Forecaster, goals: Floats) -> Floats:
     projected = table.project(now, *left, fitted.forecast(*left))
     orders = [(fitted.strengths,), projected.order_by, now.order_by]
     actual = table.ranks(*final.order_by)
-    # Rounding keeps the last bits of a sum from breaking what is really a tie.
-    return np.array([scores.rank_scores(table.ranks(*np.round(keys, 9)), actual) for keys in orders])
+    return np.array([scores.rank_scores(table.ranks(*keys), actual) for keys in orders])

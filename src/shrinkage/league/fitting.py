@@ -2,7 +2,9 @@
 
 import datetime
 import re
+import warnings
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.threads import one_thread
 from shrinkage.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.estimates import Estimates
+from shrinkage.files.header import folded
 from shrinkage.league import simulation, table
 from shrinkage.league.folds import played_dates, weekly
 from shrinkage.league.models import choose
@@ -351,18 +354,19 @@ class LeagueFit(Summarised):
 
     def _strangers(self, games: pd.DataFrame, home: Positions, away: Positions) -> list[str]:
         new = list(dict.fromkeys([*games["home"][home < 0], *games["away"][away < 0]]))
+        for name in set(new) - {*self._games["home"], *self._games["away"]} if new else ():
+            if (near := get_close_matches(str(name), self.teams, 1, 0.8)) and not re.search(r"\d", near[0]):
+                warnings.warn(f"{name!r} is taken for a new team. Did you mean {near[0]!r}?", stacklevel=3)
         return (
             [f"Not in season {self.season}, and so given a newcomer's prior: {listing(new)}."] if new else []
         )
 
     def _positions(self, names: pd.Series) -> Positions:
-        loose = {_plain(team): at for at, team in enumerate(self.teams)}
+        loose = {folded(team): at for at, team in enumerate(self.teams)}
+        aliases = self._games.attrs.get("aliases", {})
+        loose |= {old: loose.get(folded(kept), -1) for old, kept in aliases.items()}
         exact = self.teams.get_indexer(names)
-        return np.where(exact >= 0, exact, np.array([loose.get(_plain(n), -1) for n in names], np.intp))
-
-
-def _plain(name: object) -> str:
-    return " ".join(str(name).casefold().split())
+        return np.where(exact >= 0, exact, np.array([loose.get(folded(str(n)), -1) for n in names], np.intp))
 
 
 def _fixtures(columns: Columns) -> pd.DataFrame:
@@ -370,7 +374,9 @@ def _fixtures(columns: Columns) -> pd.DataFrame:
     games = pd.DataFrame({name: columns[name].array for name in names}, columns.index)
     if (blank := games[["home", "away"]].isna().any(axis=1).to_numpy()).any():
         raise ShrinkageError(f"A team is missing in {columns.rows(blank)}. Name it, or remove the row.")
-    if (same := np.array([_plain(a) == _plain(b) for a, b in games[["home", "away"]].to_numpy()])).any():
+    if (
+        same := np.array([folded(str(a)) == folded(str(b)) for a, b in games[["home", "away"]].to_numpy()])
+    ).any():
         raise ShrinkageError(f"A team plays itself in {columns.rows(same)}. Correct the names.")
     return games
 

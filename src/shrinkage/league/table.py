@@ -69,7 +69,7 @@ def places(*keys: Floats) -> Floats:
     """Whether each team (row) takes each place (column), highest first. Teams level on every key share."""
     ahead, level = np.zeros((2, len(keys[0]), len(keys[0])), np.bool_)
     level[:] = True
-    for key in keys:
+    for key in np.round(keys, 9):  # the last bits of a sum must not break what is really a tie
         ahead |= level & (key > key[:, None])
         level &= key == key[:, None]
     first, tied, place = ahead.sum(1)[:, None], level.sum(1)[:, None], np.arange(len(ahead))

@@ -91,7 +91,7 @@ def lrt(fit0: MixedFit, fit1: MixedFit) -> LikelihoodRatio:
     statistic = max(_criterion(small) - _criterion(large), 0.0)
     error = small.criterion_error + large.criterion_error  # a bound, however the two are correlated
     assured = max(statistic - 2 * error, 0.0)
-    if error:
+    if error > 1e-6:
         notes.append(
             f"The statistic has a Monte Carlo error of up to {error:.2g}, so p lies between "
             f"{chdtrc(df, statistic + 2 * error):.3g} and the value given. solver='exact' would settle it."

@@ -1,5 +1,6 @@
 """The steps from a user's sources to one frame of games."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,7 +55,11 @@ def read(
     games = with_seasons(games, notes)
     checks.check_one_division(games, sources)
     names.check_names(games, sources, spellings, notes)
-    return schema.finished(merged(games, sources, notes), list(dict.fromkeys(notes)))
+    games = schema.finished(merged(games, sources, notes), list(dict.fromkeys(notes)))
+    earlier = [source.attrs.get("aliases", {}) for source in given if isinstance(source, pd.DataFrame)]
+    if known := dict(ChainMap(spellings, *earlier)):  # for the names in later fixtures
+        games.attrs["aliases"] = known
+    return games
 
 
 def _stacked(given: list[Any], options: Options, notes: list[str]) -> tuple[pd.DataFrame, list[str]]:
