@@ -59,7 +59,7 @@ def calibration(kind, shape, units, repeats, seed=0):
     for _ in range(repeats):
         truth, fit = simulated(kind, shape, units, rng)
         result = fit("auto")
-        top, ranks = result.estimate.nlargest(LEADERS).index, result.ranks()
+        top, ranks = result.estimate.nlargest(LEADERS).index, result.ranks().sort_index()
         true_rank, bar = pd.Series(truth).rank(ascending=False), result.estimate[top[-1]]
         gap, true_gap = result.compare(top[0], top[1]), truth[top[0]] - truth[top[1]]
         rows.append(

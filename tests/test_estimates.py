@@ -66,9 +66,10 @@ def test_compare_from_draws():
 def test_ranks_match_brute_force(known, best, sign):
     effects, mean, covariance = known
     draws = np.random.default_rng(1).multivariate_normal(mean, covariance, 100_000)
-    truth, found = (-sign * draws).argsort(1).argsort(1) + 1, effects.ranks(best)
+    truth, found = (-sign * draws).argsort(1).argsort(1) + 1, effects.ranks(best, top=3).sort_index()
     assert found["rank"].tolist() == list((-sign * mean).argsort().argsort() + 1)
     assert_allclose(found.p_best, (truth == 1).mean(0), atol=0.02)
+    assert_allclose(found.p_top, (truth <= 3).mean(0), atol=0.02)
     for column, tail in (("rank_lower", 0.05), ("rank_upper", 0.95)):
         assert found[column].between(*np.quantile(truth, [tail - 0.01, tail + 0.01], axis=0)).all()
 
@@ -79,7 +80,7 @@ def test_ranks_among_many_units_match_brute_force(best, sign, spread):
     rng, units = np.random.default_rng(2), MANY_UNITS + 1
     mean, sd = rng.normal(0, spread, units), rng.uniform(0.3, 0.4, units)
     truth = (-sign * rng.normal(mean, sd, (2000, units))).argsort(1).argsort(1) + 1
-    found = independent(mean, sd).ranks(best)
+    found = independent(mean, sd).ranks(best, top=20).sort_index()
     inside = ((truth >= found.rank_lower.to_numpy()) & (truth <= found.rank_upper.to_numpy())).mean(0)
     assert inside.mean() == pytest.approx(0.95, abs=0.005)
     assert inside.min() > 0.92
@@ -90,11 +91,57 @@ def test_ranks_among_many_units_match_brute_force(best, sign, spread):
     for order in (np.argsort(mean), np.argsort(sd)):
         assert_allclose(found.p_best.to_numpy()[order].cumsum(), wins[order].cumsum(), atol=0.06)
     assert found.p_best.sum() == pytest.approx(1)
+    assert_allclose(found.p_top, (truth <= 20).mean(0), atol=0.06)
+    assert found.p_top.sum() == pytest.approx(20, abs=0.1)
+    wide = independent(mean, sd).ranks(best, top=1500).sort_index()
+    assert_allclose(wide.p_top, (truth <= 1500).mean(0), atol=0.05)
+
+
+@pytest.mark.parametrize(("best", "sign"), [("high", 1), ("low", -1)])
+def test_ranks_within_groups_match_brute_force(best, sign, monkeypatch):
+    monkeypatch.setattr("shrinkage.estimates.ranking.MANY_UNITS", 9)  # so that there are several blocks
+    rng = np.random.default_rng(3)
+    groups = rng.permutation(np.repeat(list("abcdef"), [7, 1, 3, 3, 2, 6]))
+    mean, sd = rng.normal(size=22), rng.uniform(0.3, 1, 22)
+    labels = pd.MultiIndex.from_arrays([groups, range(22)], names=["group", "unit"])
+    effects = sh.Estimates(labels, Independent(mean, sd), prior=None, title="Units", predictor=None)
+    found = effects.ranks(best, top=2, within="group")
+    assert list(zip(found.index.get_level_values(0), found["rank"], strict=True)) == [
+        (group, 1 + place) for group in "abcdef" for place in range((groups == group).sum())
+    ]
+    draws = pd.DataFrame(sign * rng.normal(mean, sd, (8_000, 22)).T, labels)
+    truth = draws.groupby("group").rank(ascending=False).loc[found.index]
+    assert_allclose(found.p_best, (truth == 1).mean(axis=1), atol=0.025)
+    assert_allclose(found.p_top, (truth <= 2).mean(axis=1), atol=0.025)
+    assert found.rank_upper.between(*np.quantile(truth, [0.965, 0.985], axis=1)).all()
+    for given in (dict(zip(labels, groups, strict=True)), pd.Series(groups, labels)[::-1], ["group"]):
+        assert effects.ranks(best, top=2, within=given).equals(found)
+
+
+def test_one_large_group_beside_small_ones():
+    mean = np.append(np.linspace(0, 1, MANY_UNITS + 1), [5, 6])
+    found = independent(mean, np.full(len(mean), 1e-6)).ranks(within=pd.Series(mean > 2))
+    assert found.p_best[found.p_best > 0.5].index.tolist() == [MANY_UNITS, MANY_UNITS + 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"top": 0}, "top must be a whole number"),
+        ({"within": "campaign"}, "Add the group's column to the unit"),
+        ({"within": np.array([1, 2])}, "not a ndarray"),
+        ({"within": {"a": 1}}, "no group for 'b'"),
+        ({"within": pd.Series([1, 2, 1], list("aab"))}, "several groups for 'a'"),
+    ],
+)
+def test_refusals_of_ranks(options, message):
+    with pytest.raises(sh.ShrinkageError, match=message):
+        independent([1, 2], [1, 1], ["a", "b"]).ranks(**options)
 
 
 def test_ranks_are_repeatable_and_ties_share_one():
     effects = independent([1, 1, 0, 2], [1, 1, 1, 1])
-    assert effects.ranks()["rank"].tolist() == [2, 2, 4, 1]
+    assert list(effects.ranks()["rank"].items()) == [(3, 1), (0, 2), (1, 2), (2, 4)]
     assert effects.ranks().equals(effects.ranks())
     assert not effects.ranks(rng=1).equals(effects.ranks(rng=2))
 

@@ -50,7 +50,7 @@ def test_every_kind_of_shrinkage_gives_the_same_result_type(kind):
     assert est.prior is not None
 
     ranks = est.ranks(best="high")
-    assert list(ranks.columns) == ["rank", "rank_lower", "rank_upper", "p_best"]
+    assert list(ranks.columns) == ["rank", "rank_lower", "rank_upper", "p_best", "p_top"]
     assert ranks.loc[table["estimate"].idxmax(), "rank"] == 1
     assert ranks["p_best"].sum() == pytest.approx(1)
     assert est.ranks().equals(est.ranks(best="low" if "consistency" in kind else "high"))

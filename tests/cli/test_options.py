@@ -1,6 +1,10 @@
+import io
+
+import pandas as pd
 import pytest
 import typer
 
+import shrinkage as sh
 from shrinkage.cli import app
 
 
@@ -37,3 +41,14 @@ def test_a_switch_cannot_be_set_both_ways(run):
 
 def test_a_repeatable_option_is_not_refused(run):
     assert run("means", "example", "--value", "home_goals", "--unit", "home", "--unit", "season").status == 0
+
+
+def test_top_and_rank_within_imply_ranks(run):
+    expected = sh.means(sh.example(), "home_goals", ["season", "home"]).ranks(top=3, within="season")
+    command = ["means", "example", "--value", "home_goals", "--unit", "season", "--unit", "home"]
+    written = run(*command, "--top", "3", "--rank-within", "season", "--format", "csv").out
+    found = pd.read_csv(io.StringIO(written))
+    assert found["home"].tolist() == expected.index.get_level_values("home").tolist()
+    assert found["p_top"].tolist() == pytest.approx(expected["p_top"].tolist())
+    assert "no part of the units' labels" in run(*command, "--rank-within", "away").err
+    assert "p_top" in run("fit", "example", "home_goals ~ (1 | home)", "--top", "4").out

@@ -103,7 +103,7 @@ def test_the_tables_of_a_series_are_the_librarys(run, sites):
     }.items():
         found = pd.read_csv(io.StringIO(run(*NESTED, *options, *view.split()).out))
         assert_allclose(found[expected.columns], expected, rtol=1e-6)
-    assert "Give one of them" in run(*NESTED, "--top", "3", "--show", "ranks").err
+    assert "Give one of them" in run(*NESTED, "--top", "3", "--versus", "V00").err
 
 
 def test_a_field_without_blocks(run, plots):

@@ -88,7 +88,9 @@ def test_john_alpha_needs_its_replicates(shared):
     data = pd.read_csv(shared / "data/trials/john_alpha.csv")
     with pytest.raises(sh.ShrinkageError, match="replicate='rep'"):
         sh.trial(data)
-    pooled, nested = (sh.trial(data, replicate=given).ranks()["rank"] for given in (False, "rep"))
+    pooled, nested = (
+        sh.trial(data, replicate=given).ranks()["rank"].sort_index() for given in (False, "rep")
+    )
     assert (pooled != nested).sum() == 18
 
 

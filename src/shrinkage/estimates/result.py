@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from shrinkage.core.arguments import Seed, generator, one_of, tail_area
+from shrinkage.core.arguments import Seed, generator, one_of, tail_area, whole_number
 from shrinkage.core.errors import ShrinkageError, counted, listing, unknown
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.estimates.ranking import rank_units
+from shrinkage.estimates.rivals import Within, group_codes
 from shrinkage.estimates.uncertainty import Uncertainty
 from shrinkage.tables.groups import match_groups
 from shrinkage.tables.labels import factorize
@@ -94,8 +95,16 @@ class Estimates(Summarised):
         more = self._columns() if callable(self._columns) else self._columns
         return pd.DataFrame({**core, **more}, index=self.estimate.index)
 
-    def ranks(self, best: Best | None = None, level: float | None = None, rng: Seed = 0) -> pd.DataFrame:
-        """Each unit's rank, an interval for its true rank, and its probability of being the best.
+    def ranks(
+        self,
+        best: Best | None = None,
+        level: float | None = None,
+        rng: Seed = 0,
+        *,
+        top: int = 10,
+        within: Within = None,
+    ) -> pd.DataFrame:
+        """Each unit's rank, an interval for its true rank, and its probabilities of being at the top.
 
         Parameters
         ----------
@@ -105,17 +114,24 @@ class Estimates(Summarised):
             The coverage of `rank_lower` to `rank_upper`.
         rng : int or Generator
             Seeds the joint draws.
+        top : int
+            `p_top` is the probability of being truly among this many best units.
+        within : name, list of names, Series or dict, optional
+            Rank each unit among those of its group: a part of the units' labels, or each unit's group.
 
         Returns
         -------
         DataFrame
-            rank, rank_lower, rank_upper and p_best, in the order of `table`. Equal estimates share the mean
-            of their places, rounded down.
+            rank, rank_lower, rank_upper, p_best and p_top, from the best unit to the worst, group by group.
+            Equal estimates share the mean of their places, rounded down.
         """
         best, level = self.best if best is None else best, self.level if level is None else level
         one_of(best, "best", get_args(Best))
-        ranks = rank_units(self._uncertainty, 1 if best == "high" else -1, level, generator(rng))
-        return pd.DataFrame(ranks._asdict(), index=self.estimate.index)
+        sign, top = 1 if best == "high" else -1, whole_number(top, "top")
+        groups = np.zeros(len(self), np.intp) if within is None else group_codes(self._table, within)
+        ranks = rank_units(self._uncertainty, sign, level, generator(rng), top, groups)
+        order = np.lexsort((-sign * self._uncertainty.estimate, groups))
+        return pd.DataFrame(ranks._asdict(), index=self.estimate.index).iloc[order]
 
     def prob_above(self, x: float) -> pd.Series:
         """The probability that each unit's true value exceeds `x`."""

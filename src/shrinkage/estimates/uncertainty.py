@@ -76,7 +76,7 @@ class Uncertainty(ABC):
 
 
 class Repeated(Uncertainty):
-    """Units with equal data, which share one of the `distinct` posteriors but not its draws."""
+    """Some `rows` of the `distinct` posteriors. Units with equal data share a row, but not its draws."""
 
     def __init__(self, distinct: Uncertainty, rows: Positions) -> None:
         super().__init__(distinct.estimate[rows])
@@ -86,7 +86,7 @@ class Repeated(Uncertainty):
         return self._distinct.mean_squared_error()[self._rows]
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        lower, upper = self._distinct.interval(level)
+        lower, upper = self._distinct.limits(level)
         return lower[self._rows], upper[self._rows]
 
     def above(self, threshold: float) -> Floats:

@@ -27,13 +27,13 @@ def page(
     one_of(best, "best", get_args(Best), optional=True)
     best, summary = best or result.best, result.summary()
     full, shown = result.table, list(summary.tables[""].columns)
+    if above is not None:
+        full = full.assign(prob_above=result.prob_above(above).to_numpy())
+    full = full.sort_values("estimate", ascending=best == "low", kind="stable")  # as the ranks are
     if len(result) > 1 and (len(result) <= MOST_RANKED if ranks is None else ranks):
         found = result.ranks(best)
         spans = zip(found["rank_lower"], found["rank_upper"], strict=True)
         full = full.assign(ranks=list(spans), p_best=found["p_best"].to_numpy())
-    if above is not None:
-        full = full.assign(prob_above=result.prob_above(above).to_numpy())
-    full = full.sort_values("estimate", ascending=best == "low", kind="stable")
     if isinstance(full.index, pd.RangeIndex) and full.index.name is None:
         full = full.rename_axis("row")  # Unnamed, it would be taken for no labels at all.
     sections = [

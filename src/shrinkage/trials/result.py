@@ -16,14 +16,14 @@ from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.means.stein import james_stein
 from shrinkage.empirical_bayes.units.grouping import Matcher
 from shrinkage.estimates.distributions import Normal
+from shrinkage.estimates.ranking import rank_units
 from shrinkage.estimates.result import Best, Estimates
+from shrinkage.estimates.uncertainty import Repeated
 from shrinkage.trials import classical
 from shrinkage.trials.equations import Equations
 from shrinkage.trials.models import Models, TermVariances, check_comparable, supported
 from shrinkage.trials.series import Environments, separate_analyses, unequal_variance_notes
 from shrinkage.trials.uncertainty import TrialUncertainty
-
-TOP_DRAWS = 4_000
 
 
 class MeansCovariance(NamedTuple):
@@ -135,15 +135,10 @@ class Trial(Estimates):
             the `top` best entries. With checks, also percent_of_checks.
         """
         sign, top, entries = self._sign(best), self._top(top), np.flatnonzero(self._entries)
-        wins, total = np.zeros(len(entries)), 0
-        for draws in self._uncertainty.draws(TOP_DRAWS, generator(rng), entries):
-            chosen = np.argpartition(-sign * draws, top - 1, axis=1)[:, :top]
-            wins, total = wins + np.bincount(chosen.ravel(), minlength=len(entries)), total + len(draws)
+        ranks = rank_units(Repeated(self._uncertainty, entries), sign, self.level, generator(rng), top)
         table = self.table.iloc[entries].filter(["estimate", "se", "lower", "upper", "percent_of_checks"])
         table = table.assign(
-            rank=(-sign * table["estimate"]).rank().astype(int),
-            reliability=self.reliability.to_numpy()[entries],
-            p_top=wins / total,
+            rank=ranks.rank, reliability=self.reliability.to_numpy()[entries], p_top=ranks.p_top
         )
         return table.sort_values("estimate", ascending=sign < 0, kind="stable")
 

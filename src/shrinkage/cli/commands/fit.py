@@ -9,6 +9,7 @@ import typer
 from shrinkage.cli.commands import fit_studies as studies
 from shrinkage.cli.commands import fit_views as views
 from shrinkage.cli.commands.priors import parse_priors, split_shape
+from shrinkage.cli.shared.estimates import RankWithinOption, TopOption
 from shrinkage.cli.shared.inputs import ColumnRequest, File, Reader, columns, locate, with_plain_labels
 from shrinkage.cli.shared.output import Level, Output, check_level
 from shrinkage.core.errors import ShrinkageError
@@ -56,6 +57,8 @@ VIEWS: dict[str, tuple[FitView, ...]] = {
     "simulate": ("simulations",),
     "assume": ("simulations",),
     "se": ("varcomp",),
+    "top": ("ranks",),
+    "rank-within": ("ranks",),
     "group": EFFECTS,
     "term": EFFECTS,
     "prior auto|normal": EFFECTS,
@@ -132,6 +135,8 @@ def command(
         str | None, typer.Option(metavar="NAME", help="The grouping factor for ranef or ranks.")
     ] = None,
     term: Annotated[str | None, typer.Option(metavar="NAME", help="The slope for ranef or ranks.")] = None,
+    top: TopOption = None,
+    rank_within: RankWithinOption = None,
     part: Annotated[PartName | None, typer.Option(help="For fixef; mean by default.")] = None,
     type: Annotated[AnovaType | None, typer.Option(help="For anova; 3 by default.")] = None,
     method: Annotated[
@@ -216,6 +221,8 @@ def command(
         simulate,
         assume,
         se or None,
+        top,
+        rank_within,
         group,
         term,
         shape,
@@ -331,9 +338,8 @@ def command(
     elif show == "r2":
         views.show_r2(out, result)
     else:
-        views.show_effects(
-            out, result, views.picked(result.random_terms, group, term), level, show == "ranks", shape
-        )
+        ranking = (top, rank_within or None) if show == "ranks" else None
+        views.show_effects(out, result, views.picked(result.random_terms, group, term), level, ranking, shape)
     out.write_report(result, level=level)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from shrinkage.cli.shared.estimates import ranks_table
 from shrinkage.cli.shared.output import Output
 from shrinkage.core.errors import ShrinkageError, unknown
 
@@ -27,7 +28,8 @@ SCALARS = (
     "approximate",
 )
 FOR_PROGRAMS = ["prior_mean", "condsd"]  # Without these, a table of effects fits in 80 columns.
-SEED = 0  # Ranks and the bootstrap are simulated, and the same command should print the same table.
+SEED = 0  # The same command should print the same table, even where that is simulated.
+Ranking = tuple[int | None, list[str] | None]  # --top and --rank-within
 
 
 def picked(pairs: list[tuple[str, str]], group: str | None, term: str | None) -> list[tuple[str, str]]:
@@ -80,7 +82,12 @@ def show_summary(out: Output, result: "MixedFit", formula: str, level: float) ->
 
 
 def show_effects(
-    out: Output, result: "MixedFit", pairs: list[tuple[str, str]], level: float, ranked: bool, prior: Any
+    out: Output,
+    result: "MixedFit",
+    pairs: list[tuple[str, str]],
+    level: float,
+    ranking: Ranking | None,
+    prior: Any,
 ) -> None:
     """One set of effects as it stands, or several under columns that tell them apart."""
     import pandas as pd
@@ -90,11 +97,11 @@ def show_effects(
     tables, captioned, notes = {}, {}, list(result.notes)
     for group, term in pairs:
         effects = result.ranef(group, term=term, level=level, prior=prior)
-        table = effects.table
-        if ranked:
-            table = effects.ranks(rng=SEED).assign(estimate=table["estimate"])
-        table = tables[group, term] = table.sort_values("estimate", ascending=False, kind="stable")
-        caption = f"{'Ranks' if ranked else 'Effects'} of {group}: {term}, with {100 * level:g}% intervals"
+        table = effects.table.sort_values("estimate", ascending=False, kind="stable")
+        if ranking:
+            table = ranks_table(effects, None, *ranking)
+        tables[group, term] = table
+        caption = f"{'Ranks' if ranking else 'Effects'} of {group}: {term}, with {100 * level:g}% intervals"
         captioned[caption] = table.drop(columns=FOR_PROGRAMS, errors="ignore")
         notes += [note for note in effects.notes if note not in notes]
         notes += [f"{effects.title}: {fact[0].lower()}{fact[1:]}." for fact in effects.shape_facts]

@@ -57,10 +57,6 @@ def command(
         bool, typer.Option("--subsamples", help="A treatment's rows in one block are samples from one plot.")
     ] = False,
     as_given: Annotated[bool, typer.Option("--as-given", help="Ask nothing about the layout.")] = False,
-    top: Annotated[
-        int | None,
-        typer.Option(metavar="K", help="Show each entry's chance of being in the top K, and the gain."),
-    ] = None,
     versus: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show every treatment against this one.")
     ] = None,
@@ -88,8 +84,10 @@ def command(
         raise ShrinkageError("--replicate and --no-replicate contradict each other. Give one of them.")
     if no_block and block is not None:
         raise ShrinkageError("--block and --no-block contradict each other. Give one of them.")
+    ranked = view.show == "ranks" or bool(view.rank_within)
+    top = None if ranked else view.top  # alone, it shows the selection, in which checks do not compete
     own_views = sum(option is not None for option in (top, versus, table))
-    if own_views + (view.show == "ranks" or view.compare is not None or view.above is not None) > 1:
+    if own_views + (ranked or view.compare is not None or view.above is not None) > 1:
         raise ShrinkageError(
             "--top, --versus and --table each show a table of their own. Give one of them, and without "
             "--show, --compare or --above."

@@ -28,6 +28,11 @@ CovariatesOption = Annotated[
         help='What the prior\'s mean depends on: "age + position".',
     ),
 ]
+TopOption = Annotated[int | None, typer.Option(metavar="K", help="Show the chance of being in the top K.")]
+RankWithinOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Rank within each group of this column of the units' labels."),
+]
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class View:
     best: Annotated[Literal["high", "low"] | None, typer.Option(help="Which end comes first, as rank 1.")] = (
         None
     )
+    top: TopOption = None
+    rank_within: RankWithinOption = None
     above: Annotated[
         float | None, typer.Option(metavar="X", help="Add the probability of a true value above X.")
     ] = None
@@ -51,8 +58,14 @@ class View:
 
     def __post_init__(self) -> None:
         check_level(self.level)
-        if self.compare and (self.show == "ranks" or self.best or self.above is not None):
-            raise ShrinkageError("--compare shows one difference. Leave out --show, --best and --above.")
+        if self.compare and (self.ranked or self.best or self.above is not None):
+            raise ShrinkageError(
+                "--compare shows one difference. Leave out --show, --best, --above, --top and --rank-within."
+            )
+
+    @property
+    def ranked(self) -> bool:
+        return self.show == "ranks" or self.top is not None or bool(self.rank_within)
 
     def write(self, out: Output, result: "Estimates", **details: Any) -> None:
         """`details` are further fields for the JSON."""
@@ -63,7 +76,7 @@ class View:
             table = result.compare(first, second).to_frame().T.rename_axis("comparison")
             name, shown = "comparison", table
         else:
-            name, table = self.show, self._table(result)
+            name, table = "ranks" if self.ranked else "estimates", self._table(result)
             hidden = result.table.columns.difference(summary.tables[""].columns)
             shown = table.drop(columns=hidden, errors="ignore")
         tables = summary.tables
@@ -76,17 +89,26 @@ class View:
             best=self.best,
             above=self.above,
             compare=(first, second) if self.compare else None,
-            ranks=True if self.show == "ranks" else None,
+            ranks=True if self.ranked else None,
         )
 
     def _table(self, result: "Estimates") -> "pd.DataFrame":
         best = self.best or result.best
-        table = result.table
-        if self.show == "ranks":
-            table = result.ranks(best).assign(estimate=result.estimate.to_numpy())
-        if self.above is not None:
-            table = table.assign(prob_above=result.prob_above(self.above).to_numpy())
-        return table.sort_values("estimate", ascending=best == "low", kind="stable")
+        if self.ranked:
+            table = ranks_table(result, best, self.top, self.rank_within or None)
+        else:
+            table = result.table.sort_values("estimate", ascending=best == "low", kind="stable")
+        return table if self.above is None else table.assign(prob_above=result.prob_above(self.above))
+
+
+def ranks_table(result: "Estimates", best: Any, top: int | None, within: list[str] | None) -> "pd.DataFrame":
+    """The ranks beside the estimates. `p_top` is shown only where --top says what it counts."""
+    labels = [name for name in result.estimate.index.names if name is not None]
+    for name in within or []:
+        if name not in labels and name not in result.table:
+            raise ShrinkageError(f"--rank-within {name} is no part of the units' labels. Add it to the unit.")
+    ranks = result.ranks(best, top=1 if top is None else top, within=within).assign(estimate=result.estimate)
+    return ranks if top else ranks.drop(columns="p_top")
 
 
 def prior_record(prior: Any) -> dict[str, Any]:
