@@ -41,7 +41,7 @@ def mixed(**calls):
 
 LINEAR, BINARY = mixed(refit=[(ROWS[["y", "o"]],)]), mixed(refit=[(ROWS[["won"]] * 1.0,)])
 TEAMS = {"compare": [("Chelsea", "Everton")], "prob_above": [(0.5,)], "predict": [(SEASON[:3],)]}
-RATES = TEAMS | {"score": [(SEASON[:40],)]}
+RATES = TEAMS | {"score": [(SEASON[:40],)], "update": [(SEASON[:40],)]}
 TRIAL = TEAMS | {"versus": [("Everton",)], "selection": [(3,)], "expected_gain": [(3,)]}
 ONE_SITE = {"environments": [], "by_environment": [], "stability": []}
 SERIES = {"environment": "late", "checks": "Everton", "as_given": True}

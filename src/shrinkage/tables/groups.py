@@ -8,7 +8,7 @@ import pandas as pd
 from shrinkage.core.arrays import Integers
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.tables.conversion import EXACT_FLOATS
-from shrinkage.tables.labels import Labels, cross, match, recast
+from shrinkage.tables.labels import Labels, cross, factorize, kind_of, match, recast
 
 CLOSE_STEPS = 16  # between two floats, in units of their last place
 
@@ -71,6 +71,24 @@ def match_groups(parts: Sequence[Labels], levels: pd.Index) -> Integers:
     places = np.full(count, -1, np.int32)
     places[codes[: len(levels)]] = np.arange(len(levels))
     return places[codes[len(levels) :]]
+
+
+def spelled_like(known: pd.Series, new: pd.Series, name: str) -> pd.Series:
+    """A column in the type of an earlier one where it can be, so that 308 and "308" stack as one label."""
+    if known.dtype == new.dtype and known.dtype != object:
+        return new
+    levels, given = factorize(known, name).trimmed().levels, factorize(new, name).trimmed()
+    places, kind = recode(Labels(np.arange(len(given.levels)), given.levels), levels, name), kind_of(levels)
+    if kind == kind_of(given.levels) == "text":
+        return new
+    values, labels = given.levels.tolist(), levels.tolist()
+    cast = recast(given.levels, kind).tolist() if kind in ("number", "date", "text") else values
+    for code, place in enumerate(places):
+        if place >= 0:
+            values[code] = labels[place]
+        elif not pd.isna(cast[code]):
+            values[code] = cast[code]
+    return pd.Series(pd.Series(values).array.take(given.codes, allow_fill=True), new.index)
 
 
 def recode(labels: Labels, known: pd.Index, name: str) -> Integers:

@@ -17,6 +17,15 @@ def command(
     se: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Standard errors, if each row is an estimate.")
     ] = None,
+    count: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The number of values, if each row is a mean.")
+    ] = None,
+    sd: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Their standard deviation, with --count.")
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A row's variance is divided by its weight.")
+    ] = None,
     covariates: CovariatesOption = None,
     toward: Annotated[str, typer.Option(metavar="mean|X", help="The prior's mean.")] = "mean",
     prior: Annotated[
@@ -41,12 +50,15 @@ def command(
 
     out.check(file)
     target = _target(toward)
-    data = reader.stream(file, columns(unit, [value, se, trials], terms=covariates))
+    data = reader.stream(file, columns(unit, [value, se, trials, count, sd, weights], terms=covariates))
     result = means(
         data,
         value,
         unit or None,
         se,
+        count=count,
+        sd=sd,
+        weights=weights,
         covariates=covariates,
         toward=target,
         prior=prior,

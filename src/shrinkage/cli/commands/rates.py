@@ -23,6 +23,9 @@ def command(
         str | None, typer.Option(metavar="COLUMN", help="The time or area over which events were counted.")
     ] = None,
     unit: UnitOption = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How many times a row counts.")
+    ] = None,
     covariates: CovariatesOption = None,
     trend: Annotated[bool, typer.Option("--trend", help="Let the prior's mean follow log(trials).")] = False,
     prior: Annotated[
@@ -47,11 +50,16 @@ def command(
 
     out.check(file)
     chosen = _parse_prior(prior, exposure is not None)
-    numbers = [trials, exposure]
+    numbers = [trials, exposure, weights]
     if trials is not None or exposure is not None:  # alone, the outcome may be spelled true and false
         numbers.append(successes)
     data = reader.stream(file, columns(unit, numbers, [successes], covariates))
-    options: dict[str, Any] = {"exposure": exposure, "min_trials": min_trials, "level": view.level}
+    options: dict[str, Any] = {
+        "exposure": exposure,
+        "weights": weights,
+        "min_trials": min_trials,
+        "level": view.level,
+    }
     view.write(out, rates(data, successes, trials, unit or None, covariates, trend, chosen, **options))
 
 

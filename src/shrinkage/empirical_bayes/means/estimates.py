@@ -10,11 +10,10 @@ from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.threads import one_thread
 from shrinkage.empirical_bayes.means import arcsine
 from shrinkage.empirical_bayes.means.observations import MeanColumns
-from shrinkage.empirical_bayes.means.priors import MeanPrior, NonparametricMeanPrior, Regressed
-from shrinkage.empirical_bayes.means.result import MeanEstimates
+from shrinkage.empirical_bayes.means.priors import MeanOptions
+from shrinkage.empirical_bayes.means.result import MeanEstimates, fitted_means
 from shrinkage.empirical_bayes.units.grouping import Unit
-from shrinkage.empirical_bayes.units.streaming import UnitRows
-from shrinkage.populations.normal import require_units
+from shrinkage.empirical_bayes.units.totals import covariate_columns, total, unit_rows
 
 
 @one_thread()
@@ -24,6 +23,9 @@ def means(
     unit: Unit = None,
     se: str | None = None,
     *,
+    count: str | None = None,
+    sd: str | None = None,
+    weights: str | None = None,
     covariates: str | None = None,
     toward: Literal["mean"] | float = "mean",
     prior: Literal["auto", "normal", "npmle"] = "auto",
@@ -36,7 +38,8 @@ def means(
     Parameters
     ----------
     data : table
-        Raw rows, or a row per unit with `se`. A Dask DataFrame or a Parquet path is read a part at a time.
+        Raw rows, or a row per unit with `se` or `count`. A Dask DataFrame or a Parquet path is read a part
+        at a time.
     value : str
         The column to average.
     unit : str or list of str, optional
@@ -45,6 +48,11 @@ def means(
         A column of known standard errors. Rows of one unit are combined by their precision. Without it,
         prior="auto" learns how the units differ in their noise. With any other prior they share one
         variance, and "normal" gives `lmer`'s EBLUPs.
+    count, sd : str, optional
+        For rows that are means already: the number of values behind each, and their standard deviation.
+        Without `sd`, the noise is learned from how much more the means of few values scatter.
+    weights : str, optional
+        As in `lmer`, a row's variance is the common one over its weight.
     covariates : str, optional
         A formula's right side, constant within each unit, on which the prior's mean depends.
     toward : "mean" or float
@@ -65,22 +73,14 @@ def means(
     """
     target, angular = fixed_target(toward), arcsine.wants_arcsine(transform, trials, se)
     _check_options(prior, covariates, target)
-    if unit is None and se is None and not angular:
-        raise ShrinkageError("Give unit, the column that groups the rows, or se, their standard errors.")
-    columns = MeanColumns(value, se, trials)
-    rows = UnitRows(data, unit, columns.names, covariates)
-    units = rows.units
-    require_units(len(units), len(units.x) if target is None else 0)
-    seen = columns.observe(units, rows.reduce)
+    columns = MeanColumns(value, se, trials, weights, count, sd)
+    _check_columns(columns, unit)
     if angular and target is not None:
         target = arcsine.to_angle(target)
-    population: MeanPrior
-    if prior == "npmle":
-        population = NonparametricMeanPrior(columns, seen)
-    else:
-        names = None if covariates is None else units.x_names
-        population = Regressed(columns, seen, units.x, names, target, level, automatic=prior == "auto")
-    return MeanEstimates(columns, units, units.matcher, units.x, seen, population, level)
+    options = MeanOptions(covariates, target, prior, level)
+    rows = unit_rows(data, unit, columns, covariates)
+    columns = columns.suited_to(rows.units)
+    return fitted_means(rows.units, total(rows, columns, covariate_columns(covariates)), columns, options)
 
 
 def fixed_target(toward: Any) -> float | None:
@@ -98,3 +98,13 @@ def _check_options(prior: Any, covariates: str | None, target: float | None) -> 
         raise ShrinkageError("covariates and toward both set the prior's mean. Give one of them.")
     if prior == "npmle" and (covariates is not None or target is not None):
         raise ShrinkageError("prior='npmle' learns the whole population. Leave out covariates and toward.")
+
+
+def _check_columns(columns: MeanColumns, unit: Unit) -> None:
+    sizes = [name for name in ("se", "trials", "weights", "count") if getattr(columns, name) is not None]
+    if len(sizes) > 1:
+        raise ShrinkageError(f"{sizes[0]} and {sizes[1]} both say how precise a row is. Give one of them.")
+    if columns.sd is not None and columns.count is None:
+        raise ShrinkageError("sd needs count, the number of values behind each mean. Add that, or give se.")
+    if unit is None and sizes in ([], ["weights"]):
+        raise ShrinkageError("Give unit, the column that groups the rows, or se, their standard errors.")

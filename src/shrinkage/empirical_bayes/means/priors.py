@@ -32,6 +32,16 @@ from shrinkage.populations.notes import NO_SPREAD, shape_found
 from shrinkage.populations.quadrature import WARY
 
 
+@dataclass(frozen=True)
+class MeanOptions:
+    """The arguments of `means` that a fit to further rows takes again. `target` is on the prior's scale."""
+
+    covariates: str | None
+    target: float | None
+    prior: str
+    level: float
+
+
 @dataclass(frozen=True, eq=False)
 class NormalRegression:
     """A normal population whose mean is linear in the units' covariates."""
@@ -122,14 +132,17 @@ class Regressed(MeanPrior):
         self._noise = learn_noise(seen.rows, x, offset, linear) if automatic and seen.rows else None
         if self._noise:
             values, se = self._noise.value, self._noise.se
-        elif seen.rows:
-            df = float(seen.n.sum() - len(values))
+        elif seen.noise:
+            df = seen.noise.df
         self._model = model = NormalModel(values, se, x, df, offset)
         self._wary = automatic and len(values) - len(x) in WARY
-        if seen.rows:
-            sigma = seen.se[0] * np.sqrt(seen.n[0] * model.error_scale)
+        if seen.noise:
+            sigma = seen.noise.sd * np.sqrt(seen.noise.weight * model.error_scale)
             within = self._noise or f"standard deviation {sigma:.4g} within a unit"
-            self.facts.append(f"{counted(seen.n.sum(), 'row')}, with {within}")
+            noun = "row" if columns.count is None else "value"
+            self.facts.append(f"{counted(seen.n.sum(), noun)}, with {within}")
+            if seen.rows is None:
+                self.facts.append("That is learned from how much more the means of few values scatter")
 
         self._flexible, self._seen = None, None
         if automatic and not isinstance(self._noise, SkewedRows):
@@ -225,3 +238,11 @@ class NonparametricMeanPrior(MeanPrior):
 
     def below(self, points: Floats, x: Floats, se: Floats) -> Floats:
         return self._mixture.prior.weights @ (self._mixture.prior.support[:, None] < points)
+
+
+def mean_prior(
+    columns: MeanColumns, seen: Observed, x: Floats, names: Sequence[str] | None, options: MeanOptions
+) -> MeanPrior:
+    if options.prior == "npmle":
+        return NonparametricMeanPrior(columns, seen)
+    return Regressed(columns, seen, x, names, options.target, options.level, options.prior == "auto")

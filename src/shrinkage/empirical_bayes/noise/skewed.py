@@ -66,7 +66,7 @@ class SkewedRows(NamedTuple):
 
 def skewed_rows(moments: Moments, x: Floats, offset: float) -> SkewedRows | None:
     """None unless the rows' skew is clear, matters to the means, and explains the most extreme of them."""
-    _, rows, _, (squares, cubes, _) = moments
+    rows, _, _, (squares, cubes, _) = moments
     shown = (rows > 2) & (squares > 0)
     leans = cubes[shown] / squares[shown] ** 1.5 * (rows[shown] - 2)
     if not abs(leans.sum()) > CLEAR * np.linalg.norm(leans):
@@ -94,11 +94,11 @@ class SkewedNoise:
     """What the fitted units say of the noise. `doubt` is the standard error of the variance between them."""
 
     def __init__(self, moments: Moments, x: Floats, offset: float) -> None:
-        _, rows, mean, (squares, _, _) = moments
-        df = rows - 1
+        rows, weight, mean, (squares, _, _) = moments
+        df = rows - 1.0
         self.variance = VarianceFunction.of(mean, squares, df)
         self._far, self._doubtful = -ndtri(np.array([STAR, DOUBTFUL]) / len(rows))
-        pilot = NormalModel(mean, np.sqrt(squares.sum() / df.sum() / rows), x, offset=offset)
+        pilot = NormalModel(mean, np.sqrt(squares.sum() / df.sum() / weight), x, offset=offset)
         factors = np.ones(len(rows))
         for _ in range(3):
             shrunk = self.variance(pilot.estimate)
@@ -109,7 +109,7 @@ class SkewedNoise:
             factors = self._credibility.variance(*ratios) / self._credibility.common
             expected = factors * self.variance(pilot.prior_mean)
             self._level, self._weighing = np.sum(squares / expected) / df.sum(), pilot
-            pilot = NormalModel(mean, np.sqrt(expected * self._level / rows), x, offset=offset)
+            pilot = NormalModel(mean, np.sqrt(expected * self._level / weight), x, offset=offset)
         self._pilot = pilot
 
         se, spread, skewness, own, z, drawn_in, *_ = self._placed(moments, x)
@@ -128,20 +128,20 @@ class SkewedNoise:
 
     def _ratios(self, moments: Moments) -> tuple[Floats, Floats]:
         """Sums of squares relative to the variance function, and the degrees of freedom they are worth."""
-        df = moments.weight - 1
-        worth = df / (1 + self._kurtosis * df / (2 * moments.weight))
+        df = moments.counts - 1
+        worth = df / (1 + self._kurtosis * df / (2 * moments.counts))
         return worth * moments.powers[0] / np.maximum(df, 1) / self.variance(moments.mean), worth
 
     def _placed(self, moments: Moments, x: Floats) -> Placed:
-        _, rows, mean, (squares, _, _) = moments
+        rows, weight, mean, (squares, _, _) = moments
         factors = self._credibility.variance(*self._ratios(moments)) / self._credibility.common
-        se = np.sqrt(factors * self.variance(self._weighing.mean_at(x)) * self._level / rows)
+        se = np.sqrt(factors * self.variance(self._weighing.mean_at(x)) * self._level / weight)
         spread = np.hypot(se, self._pilot.sd)
-        skewness = abs(self.skewness) / np.sqrt(rows) * (se / spread) ** 3
+        skewness = abs(self.skewness) / np.sqrt(weight) * (se / spread) ** 3
         z, sigma = np.sign(self.skewness) * (mean - self._pilot.mean_at(x)) / spread, log_sd(skewness)
         scores = normal_score(np.maximum(z, ORDINARY), sigma)
         # One wild row moves a mean as far as a star's is, but then the unit's own variance says so.
-        own = np.where(rows > 1, squares / np.maximum(rows - 1, 1) / rows, se**2) / spread**2
+        own = np.where(rows > 1, squares / np.maximum(rows - 1, 1) / weight, se**2) / spread**2
         steady = z > CLEAR * np.sqrt(np.maximum(own + (self._pilot.sd / spread) ** 2, 1))
         strange = np.maximum(scores * steady, -z) > self._far
         beyond = np.maximum(z - ORDINARY - scores + normal_score(ORDINARY, sigma), 0)
@@ -154,7 +154,7 @@ class SkewedNoise:
 def _shape(moments: Moments, variance: Floats) -> tuple[float, float]:
     """The rows' skewness and excess kurtosis."""
     _, cubes, fourths = moments.powers
-    parts = cumulants(moments.weight, cubes / variance**1.5, fourths / variance**2)
+    parts = cumulants(moments.counts.astype(float), cubes / variance**1.5, fourths / variance**2)
     skewness, excess = (float(shown.sum() / rows.sum()) for shown, rows in parts)
     return skewness, max(excess, 0.0)
 

@@ -48,8 +48,8 @@ class UnequalRows(NamedTuple):
 
 def unequal_rows(moments: Moments, x: Floats, offset: float) -> UnequalRows | None:
     """None unless the variances clearly differ."""
-    scale = float(np.sqrt(moments.powers[0].sum() / np.maximum(moments.weight - 1, 1).sum()))
-    mean, rows, variance, df, _ = Samples.of(moments, scale, 0.0)
+    scale = float(np.sqrt(moments.powers[0].sum() / np.maximum(moments.counts - 1, 1).sum()))
+    mean, rows, variance, df, *_ = Samples.of(moments, scale, 0.0)
     varied = df > 0
     if varied.sum() < 3 or not (_differ(variance[varied], df[varied]) or _trend(mean, variance, rows - 1)):
         return None
@@ -64,25 +64,27 @@ class Samples(NamedTuple):
     variance: Floats
     df: Floats
     worth: Floats
+    weight: Floats
 
     @classmethod
     def of(cls, moments: Moments, scale: float, skewness: float) -> "Samples":
-        rows, mean, spare = moments.weight, moments.mean / scale, np.maximum(moments.weight - 1, 1)
+        rows, mean = moments.counts.astype(float), moments.mean / scale
+        spare = np.maximum(rows - 1, 1)
         variance = moments.powers[0] / scale**2 / spare
         # Equal rows, which coarse values give by chance, say little of a variance. They get the prior's.
         varied = (rows > 1) & (np.sqrt(variance) > 1e-13 * np.abs(mean))
         # Long tails on both sides make a sample noisy, which its variance rightly shows. A long tail on one
         # side makes its variance err with its mean, so that counts for less, as it would with gamma noise.
         worth = 1 / (1 + 0.75 * skewness**2 * spare / rows)
-        return cls(mean, rows, variance, np.where(varied, worth * spare, 0.0), worth)
+        return cls(mean, rows, variance, np.where(varied, worth * spare, 0.0), worth, moments.weight)
 
 
 class UnequalNoise:
     """What the fitted units say of the noise, in units of `scale`."""
 
     def __init__(self, moments: Moments, x: Floats, offset: float, scale: float) -> None:
-        self._scale, self._skewness = scale, shape_of(moments.weight, *moments.powers)[0]
-        mean, _, variance, df, _ = samples = Samples.of(moments, scale, self._skewness)
+        self._scale, self._skewness = scale, shape_of(moments.counts.astype(float), *moments.powers)[0]
+        mean, _, variance, df, *_ = samples = Samples.of(moments, scale, self._skewness)
         self._sds = StandardDeviations(mean, variance, df, np.zeros(len(df)), concave=True)
         self._far = float(-ndtri(STAR / len(mean)))
         likelihoods = StudentLikelihoods(self._sds, samples)
@@ -105,7 +107,7 @@ class UnequalNoise:
             theirs = StudentLikelihoods(self._sds, own, steady)
             lopsided = theirs.se_at(own.mean) > LOPSIDED * theirs.se_at(centre[stars])
             clear = lopsided & (theirs.distance(centre[stars], sd) > self._far)
-            stars, errors = stars[clear], theirs.alone(np.sqrt(own.variance / own.rows))[:, clear]
+            stars, errors = stars[clear], theirs.alone(np.sqrt(own.variance / own.weight))[:, clear]
             # The population is to see them as far from the crowd as they are.
             value[stars], se[stars] = samples.mean[stars], np.minimum(se[stars], gap[stars] / APART)
         of_stars = LognormalErrors(moments.mean[stars], errors[0] * scale, errors[1])
@@ -114,8 +116,8 @@ class UnequalNoise:
 
 def steadily_apart(moments: Moments, gap: Floats) -> Mask:
     """Whether each mean's distance from the crowd is more than one row's doing."""
-    rows, squares = moments.weight, moments.powers[0]
-    return (rows > 1) & (np.abs(gap) > STEADY * np.sqrt(squares / np.maximum(rows - 1, 1) / rows))
+    rows, weight, _, (squares, _, _) = moments
+    return (rows > 1) & (np.abs(gap) > STEADY * np.sqrt(squares / np.maximum(rows - 1, 1) / weight))
 
 
 def _differ(variance: Floats, df: Floats) -> bool:
@@ -136,7 +138,7 @@ def _trend(mean: Floats, variance: Floats, df: Floats) -> bool:
 class StudentLikelihoods:
     def __init__(self, model: StandardDeviations, samples: Samples, steady: Mask | None = None) -> None:
         """`steady` is given for units that may be stars. It marks those whose mean is not one row's doing."""
-        mean, rows, variance, df, worth = samples
+        mean, _, variance, df, worth, weight = samples
         self.mean, self._model = mean, model
         self._edge = edge = np.clip(mean, model.knots[0], model.knots[-1])
         rise, drift = np.zeros(len(mean)), np.ones(len(mean))
@@ -146,13 +148,13 @@ class StudentLikelihoods:
         self._growth = np.divide(rise, mean - edge, out=np.zeros(len(mean)), where=rise > 0)
         sd, log_mean, log_variance = model.scored(mean, variance / (1 + rise) ** 2, df, drift)
         shape, log_scale = LOG_VARIANCE.matching(log_mean, log_variance)
-        self.sd, self._df, self._relative = sd * (1 + rise), 2 * shape, np.exp(log_scale) / (shape * rows)
+        self.sd, self._df, self._relative = sd * (1 + rise), 2 * shape, np.exp(log_scale) / (shape * weight)
         # The tails that skew gives to the t are not to add to its variance.
         self._relative *= (1 - 2 / np.maximum(self._df, 4)) ** (1 - worth)
 
     def _rise(self, samples: Samples) -> Floats:
         """The relative growth of the standard deviation beyond the knots, if the unit's rows bear it out."""
-        mean, rows, variance, df, _ = samples
+        mean, rows, variance, df, *_ = samples
         edge, middle = self._edge, float(self._model.knots[[0, -1]].mean())
         at_edge = self._model.trend_at(edge)
         out = np.divide(mean - edge, edge - middle, out=np.zeros(len(mean)), where=edge != middle)

@@ -14,16 +14,24 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.rates.priors import (
-    Automatic,
-    FittedRatePrior,
     NonparametricRatePrior,
+    RateOptions,
     RatePrior,
     RateRegression,
-    Supplied,
+    rate_prior,
     raw_rates,
 )
 from shrinkage.empirical_bayes.units.grouping import Unit
-from shrinkage.empirical_bayes.units.tallies import CountColumns, Tallies, sizes_by_row, tally, tally_like
+from shrinkage.empirical_bayes.units.scoring import NOT_FITTED
+from shrinkage.empirical_bayes.units.tallies import (
+    CountColumns,
+    Tallies,
+    sizes_by_row,
+    tallies_of,
+    tally,
+    tally_like,
+)
+from shrinkage.empirical_bayes.units.totals import added
 from shrinkage.estimates.distributions import Beta, Gamma
 from shrinkage.estimates.result import Estimates
 from shrinkage.populations.notes import given_prior
@@ -44,6 +52,7 @@ def rates(
     prior: Prior = "auto",
     *,
     exposure: Hashable | None = None,
+    weights: Hashable | None = None,
     min_trials: float | None = None,
     level: float = 0.95,
 ) -> "RateEstimates":
@@ -71,6 +80,8 @@ def rates(
         with the greatest likelihood. A `Beta` or `Gamma` is taken as known.
     exposure : column, optional
         The time, area or population over which events were counted, in place of `trials`.
+    weights : column, optional
+        How many times each row counts. A fraction discounts it.
     min_trials : float, optional
         Fit a Beta or Gamma as a density of the raw rates of units with at least this many trials, or this
         much exposure. That takes their noise for real spread. Every unit still gets an estimate.
@@ -84,49 +95,30 @@ def rates(
     [0.2643, 0.2906]
     """
     automatic = min_trials is None and (prior is None or (isinstance(prior, str) and prior == "auto"))
-    tallies = tally(data, CountColumns(successes, trials, exposure), unit, covariates, disperse=automatic)
+    tallies = tally(
+        data, CountColumns(successes, trials, exposure, weights), unit, covariates, disperse=automatic
+    )
     tail_area(level)
     trend = true_or_false(trend, "trend")
     _check_min_trials(min_trials)
-    model = _model(tallies, "auto" if prior is None else prior, trend, min_trials)
-    return RateEstimates(tallies, model, level, min_trials)
-
-
-def _model(tallies: Tallies, prior: Any, trend: bool, min_trials: float | None) -> RatePrior:
-    name, proportions = prior if isinstance(prior, str) else None, tallies.columns.exposure is None
-    if name == "auto" and min_trials is None:
-        return Automatic(tallies, trend)
-    if name in ("auto", "beta" if proportions else "gamma"):
-        return FittedRatePrior(tallies, trend, min_trials)
-    if proportions and name != "npmle" and not isinstance(prior, Beta):
-        raise ShrinkageError(
-            f"For proportions, prior must be a Beta(alpha, beta), 'auto', 'beta' or 'npmle', not {prior!r}."
-        )
-    if not proportions and not isinstance(prior, Gamma):
-        raise ShrinkageError(
-            f"With exposure, prior must be a Gamma(shape, rate), 'auto' or 'gamma', not {prior!r}."
-        )
-    if tallies.x is not None or trend or min_trials is not None:
-        raise ShrinkageError(
-            "A chosen prior excludes covariates, trend and min_trials. Leave out it or them."
-        )
-    return NonparametricRatePrior(tallies) if name == "npmle" else Supplied(tallies.columns.sampling, prior)
+    options = RateOptions(covariates, trend, "auto" if prior is None else prior, min_trials, level)
+    return RateEstimates(tallies, rate_prior(tallies, options), options)
 
 
 class RateEstimates(Estimates):
-    """`Estimates` of rates, which can also score new units and plot their prior."""
+    """`Estimates` of rates, which can also take further rows, score new units and plot their prior."""
 
     def __init__(
         self,
         tallies: Tallies,
         model: RatePrior,
-        level: float,
-        min_trials: float | None = None,
-        fit: bool = True,
+        options: RateOptions,
+        fitted: Tallies | None = None,
     ) -> None:
-        self._tallies, self._model, self._min_trials = tallies, model, min_trials
-        columns, uncertainty = tallies.columns, model.posterior(tallies, level)
-        notes = [*tallies.notes, *(model.notes if fit else [])]
+        """`fitted` are the tallies that the `model` was learned from, if these are not."""
+        self._tallies, self._model, self._options, self._fitted = tallies, model, options, fitted or tallies
+        columns, uncertainty = tallies.columns, model.posterior(tallies, options.level)
+        notes = [*tallies.notes, *(model.notes if fitted is None else [])]
         notes += given_prior((tallies.n == 0).sum(), f"no {columns.noun}")
         super().__init__(
             tallies.matcher.labels,
@@ -136,18 +128,27 @@ class RateEstimates(Estimates):
             title=f"Rates of {' per '.join(map(str, columns.names))}",
             predictor=partial(_predict, tallies, model, uncertainty.estimate),
             columns=partial(_columns, tallies, model, uncertainty.estimate),
-            level=level,
+            level=options.level,
             facts=[*model.facts, *_dispersion_found(tallies)],
             notes=notes,
         )
 
-    def score(self, new_data: Any) -> "RateEstimates":
-        """Estimate the units of another table from their own counts, under this prior.
+    def update(self, new_rows: Any) -> "RateEstimates":
+        """A new result, as if fitted to the earlier rows and these together. The prior is learned again."""
+        old = self._tallies
+        if old.totals is None:
+            raise ShrinkageError(NOT_FITTED)
+        tallies = tallies_of(*added(old.totals, new_rows, old.columns, self._options.covariates), old.columns)
+        return RateEstimates(tallies, rate_prior(tallies, self._options), self._options)
 
-        The table needs the columns of the fit. Nothing is refitted, and earlier counts are not added.
+    def score(self, new_data: Any, history: bool | None = None) -> "RateEstimates":
+        """Estimate the units of another table, which has the columns of the fit, under this prior.
+
+        A known unit's earlier counts are added to its new ones, unless `history` is False. By default, a
+        table that may hold them already is refused. Nothing is refitted or kept: `update` does that.
         """
-        tallies = tally_like(new_data, self._tallies)
-        return RateEstimates(tallies, self._model, self.level, fit=False)
+        tallies = tally_like(new_data, self._fitted, history)
+        return RateEstimates(tallies, self._model, self._options, self._fitted)
 
     def plot_prior(self, ax: "Axes | None" = None, min_trials: float | None = None) -> "Axes":
         """The prior's density over a histogram of raw rates.
@@ -160,7 +161,7 @@ class RateEstimates(Estimates):
         _check_min_trials(min_trials)
         k, n, x, noun = self._tallies.k, self._tallies.n, self._tallies.x, self._tallies.columns.noun
         median = np.quantile(n[n > 0], 0.5, method="lower") if n.any() else 1
-        least = min_trials or self._min_trials or median
+        least = min_trials or self._options.min_trials or median
         if not len(shown := np.flatnonzero(n >= least)):
             raise ShrinkageError(f"No unit has {noun} of at least {least:g} to plot. Lower min_trials.")
         some = averaged(shown)

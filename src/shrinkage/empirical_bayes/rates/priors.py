@@ -32,6 +32,17 @@ CLEAR_TREND = 3.3  # a score that chance gives once in a thousand fits
 EXACT = 1e13  # trials at which the likelihood of a count is the prior's density at the raw rate
 
 
+@dataclass(frozen=True)
+class RateOptions:
+    """The arguments of `rates` that a fit to further rows takes again."""
+
+    covariates: str | None
+    trend: bool
+    prior: Any
+    min_trials: float | None
+    level: float
+
+
 @dataclass(frozen=True, eq=False)
 class RateRegression:
     """Beta or Gamma priors whose mean depends on covariates.
@@ -273,6 +284,28 @@ class NonparametricRatePrior(RatePrior):
 
     def below(self, points: Floats, x: Floats | None, n: Floats) -> Floats:
         return self.public.weights @ ((self.public.support[:, None] < points) | (points == 1))
+
+
+def rate_prior(tallies: Tallies, options: RateOptions) -> RatePrior:
+    prior, trend, min_trials = options.prior, options.trend, options.min_trials
+    name, proportions = prior if isinstance(prior, str) else None, tallies.columns.exposure is None
+    if name == "auto" and min_trials is None:
+        return Automatic(tallies, trend)
+    if name in ("auto", "beta" if proportions else "gamma"):
+        return FittedRatePrior(tallies, trend, min_trials)
+    if proportions and name != "npmle" and not isinstance(prior, Beta):
+        raise ShrinkageError(
+            f"For proportions, prior must be a Beta(alpha, beta), 'auto', 'beta' or 'npmle', not {prior!r}."
+        )
+    if not proportions and not isinstance(prior, Gamma):
+        raise ShrinkageError(
+            f"With exposure, prior must be a Gamma(shape, rate), 'auto' or 'gamma', not {prior!r}."
+        )
+    if tallies.x is not None or trend or min_trials is not None:
+        raise ShrinkageError(
+            "A chosen prior excludes covariates, trend and min_trials. Leave out it or them."
+        )
+    return NonparametricRatePrior(tallies) if name == "npmle" else Supplied(tallies.columns.sampling, prior)
 
 
 def _given_sizes(n: Floats, rows: Positions, count: int) -> Floats:

@@ -1,6 +1,6 @@
 """A table -> units: their labels, their rows and their covariates, and the same for new rows."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from shrinkage.tables.groups import find_groups, match_groups
 from shrinkage.tables.labels import factorize
 
 Unit = Hashable | Sequence[Hashable] | None
+Screen = Callable[[ModelData], None]
 
 
 class Units:
@@ -38,6 +39,8 @@ class Units:
         A right side that may vary within a unit, for `row_design`.
     labels : columns
         Further labels, for `groups`. A row that lacks one is left out.
+    screen : function, optional
+        Leaves out further rows of the table, once the incomplete ones are gone.
 
     Attributes
     ----------
@@ -59,6 +62,7 @@ class Units:
         drop: Mapping[str, Mask] | None = None,
         by_row: Formula | None = None,
         labels: Sequence[Any] = (),
+        screen: Screen | None = None,
     ) -> None:
         self.evaluator = data if isinstance(data, Evaluator) else Evaluator(ModelData(data))
         self.table = table = self.evaluator.table
@@ -66,7 +70,7 @@ class Units:
         formula = None if covariates is None else right_side(covariates, "covariates")
         for name in [*names, *labels, *numbers]:
             table.columns[name]  # refuses an array given in place of a name
-        drop_incomplete(table, [*names, *labels], numbers, [formula, by_row])
+        drop_incomplete(table, [*names, *labels], numbers, [formula, by_row], screen)
         for reason, where in (drop or {}).items():
             table.drop(where, reason)
         table.require_rows()
@@ -162,7 +166,7 @@ class Matcher:
             codes: Integers = np.arange(len(new))
         else:
             codes = self._find([new.index.get_level_values(k).to_series() for k in range(len(names))])
-        if self.labels.dtype.kind in "iu" and self.labels.name is None:
+        if are_row_numbers(self.labels):
             # Row numbers name nothing: row 0 of another table is the same unit only if its data are too.
             for name, values in (self.seen or {}).items():
                 codes = np.where(name in new and new.numbers(name) == values[codes], codes, -1)
@@ -204,13 +208,32 @@ class Matcher:
         return pd.Series(values, Columns(new_data).index, name="estimate")
 
 
+def checked_weights(units: Units, name: Any) -> Floats:
+    weights = units.values[name]
+    if (wrong := weights < 0).any():
+        raise ShrinkageError(
+            f"Column {name!r} is negative in {units.name_rows(wrong)}. Correct it, or leave it empty."
+        )
+    return weights
+
+
+def are_row_numbers(labels: pd.Index) -> bool:
+    return labels.dtype.kind in "iu" and labels.name is None
+
+
 def drop_incomplete(
-    table: ModelData, names: Sequence[Any], numbers: Sequence[Any], sides: Sequence[Formula | None]
+    table: ModelData,
+    names: Sequence[Any],
+    numbers: Sequence[Any],
+    sides: Sequence[Formula | None],
+    screen: Screen | None = None,
 ) -> None:
     """Leave out the rows that lack a unit's label, a number or a covariate."""
     table.drop_missing([(name, Role.LABELS) for name in names])
     table.drop_missing([(name, Role.NUMBERS) for name in numbers])
     table.drop_missing(read for side in sides if side for read in side.right_reads)
+    if screen is not None:
+        screen(table)
 
 
 def unit_columns(unit: Unit, option: str = "unit") -> list[Any]:

@@ -9,7 +9,14 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
-from shrinkage.empirical_bayes.units.grouping import Unit, Units, drop_incomplete, right_side, unit_columns
+from shrinkage.empirical_bayes.units.grouping import (
+    Screen,
+    Unit,
+    Units,
+    drop_incomplete,
+    right_side,
+    unit_columns,
+)
 from shrinkage.formula import CHANGED, Coding, ModelData, Reading, Role, parse, survey
 from shrinkage.tables.groups import match_groups
 from shrinkage.tables.partitions import Merge, Partitions, Result, as_partitions, in_memory
@@ -19,24 +26,38 @@ class UnitRows:
     """The units of a table in memory or in partitions, and a way to sum over their rows.
 
     For partitions, `units` holds only a few of the rows: use its labels, covariates and notes.
+    `screen` is as in `Units`, and `optional` names further columns that it or the sums will read.
     """
 
-    def __init__(self, data: Any, unit: Unit, numbers: Sequence[Any], covariates: str | None) -> None:
+    def __init__(
+        self,
+        data: Any,
+        unit: Unit,
+        numbers: Sequence[Any],
+        covariates: str | None,
+        screen: Screen | None = None,
+        optional: Sequence[Any] = (),
+    ) -> None:
         names = unit_columns(unit)
         formula = parse("1") if covariates is None else right_side(covariates, "covariates")
-        columns = [*names, *numbers, *formula.columns]
+        columns = [*names, *numbers, *optional, *formula.columns]
         self._parts: Partitions | None = as_partitions(data) if names else None
         if self._parts is None:
-            self.units = Units(in_memory(data, columns, "A result with no unit"), unit, numbers, covariates)
+            data = in_memory(data, columns, "A result with no unit")
+            self.units = Units(data, unit, numbers, covariates, screen=screen)
             return
-        drop = partial(drop_incomplete, names=names, numbers=numbers, sides=[formula])
+        drop = partial(drop_incomplete, names=names, numbers=numbers, sides=[formula], screen=screen)
         self._reading = Reading(formula, self._parts.known(columns), drop, names)
         self.units = Units(survey(self._parts, self._reading), unit, numbers, covariates)
 
     def reduce(self, work: Callable[[Units], Result], merge: Merge[Result]) -> Result:
         """`work` on all rows. It sees every unit in each partition, even those with no row there."""
+        return work(self.units) if self._parts is None else self.reduce_and_count(work, merge)[0]
+
+    def reduce_and_count(self, work: Callable[[Units], Result], merge: Merge[Result]) -> tuple[Result, Any]:
+        """Also each unit's number of rows."""
         if self._parts is None:
-            return work(self.units)
+            return work(self.units), self.units.counts
         units, covariates = self.units, None
         if units.matcher.coded is not None:
             coding = units.matcher.coded[0]
@@ -45,7 +66,7 @@ class UnitRows:
         result, counts = self._parts.reduce(self._reading.columns, on_part, partial(_merged, merge))
         if not counts.all():
             raise ShrinkageError(CHANGED)
-        return result
+        return result, counts
 
 
 class _PartUnits(Units):

@@ -1,6 +1,6 @@
 """A table -> each unit's checked totals of successes and trials, or of events and exposure."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,9 +11,10 @@ import pandas as pd
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.empirical_bayes.noise.dispersion import RowDispersion, RowSums, row_dispersion
-from shrinkage.empirical_bayes.units.grouping import Matcher, Unit, Units
-from shrinkage.empirical_bayes.units.scoring import units_like
-from shrinkage.empirical_bayes.units.streaming import UnitRows
+from shrinkage.empirical_bayes.units.grouping import Matcher, Unit, Units, checked_weights
+from shrinkage.empirical_bayes.units.scoring import units_like, with_history
+from shrinkage.empirical_bayes.units.totals import Running, Sums, Totals, covariate_columns, total, unit_rows
+from shrinkage.formula import ModelData
 from shrinkage.populations.sampling import BINOMIAL, POISSON, CountSampling
 from shrinkage.tables.columns import Columns
 
@@ -22,11 +23,13 @@ LARGEST_COUNT = 1e15  # floats hold whole numbers exactly only to 9e15
 
 @dataclass(frozen=True)
 class CountColumns:
-    """The names of the columns that hold the counts."""
+    """The names of the columns that hold the counts. `by_row` keeps the sums that show a dispersion."""
 
     successes: Hashable
     trials: Hashable | None = None
     exposure: Hashable | None = None
+    weights: Hashable | None = None
+    by_row: bool = False
 
     def __post_init__(self) -> None:
         if self.trials is not None and self.exposure is not None:
@@ -50,6 +53,36 @@ class CountColumns:
     def noun(self) -> str:
         return "trials" if self.exposure is None else "exposure"
 
+    @property
+    def numbers(self) -> list[Hashable]:
+        return self.names if self.weights is None else [*self.names, self.weights]
+
+    @property
+    def optional(self) -> list[Hashable]:
+        return []
+
+    def screen(self, table: ModelData) -> None:
+        """A row with no trials is kept, so that its unit gets the prior."""
+
+    def sums(self, units: Units) -> Sums:
+        """The successes and trials, and then the rest of the `RowSums` if they are wanted."""
+        if self.by_row:
+            return _row_sums(units, self)
+        counts = checked_counts(units, self)
+        if self.weights is None:
+            return tuple(map(units.sums, counts))
+        return tuple(map(partial(_weighted_sums, units, checked_weights(units, self.weights)), counts))
+
+    def merged(self, parts: list[Sums]) -> Sums:
+        return tuple(np.sum(parts, axis=0))
+
+    def pooled(self, units: Units, sums: Sums) -> Sums:
+        return tuple(map(units.sums, sums))
+
+    def running(self, sums: Sums) -> Running:
+        k, n = sums[:2]
+        return Running(np.array([n, k, n - self.sampling.c * k]), np.empty((0, len(k))))
+
 
 @dataclass(frozen=True, eq=False)
 class Tallies:
@@ -67,6 +100,7 @@ class Tallies:
     notes: Sequence[str] = ()
     dispersion: RowDispersion | None = None
     factors: Floats | None = None
+    totals: Totals | None = None  # of a fit, for later rows to add to
 
     @property
     def discounted(self) -> tuple[Floats, Floats]:
@@ -83,25 +117,28 @@ def tally(
     data: Any, columns: CountColumns, unit: Unit, covariates: str | None, disperse: bool = False
 ) -> Tallies:
     """With `disperse`, also learn how far the rows of a unit vary beyond chance."""
-    rows = UnitRows(data, unit, columns.names, covariates)
-    units = rows.units
-    disperse = disperse and bool(units.names) and columns.size is not None
-    sums = rows.reduce(partial(_row_sums if disperse else _totals, columns=columns), _added)
-    x = None if covariates is None else units.x
-    tallies = Tallies(columns, units.matcher, sums[0], sums[1], x, units.x_names, units.notes)
-    if not disperse:
+    rows = unit_rows(data, unit, columns, covariates)
+    columns = replace(columns, by_row=disperse and bool(rows.units.names) and columns.size is not None)
+    return tallies_of(rows.units, total(rows, columns, covariate_columns(covariates)), columns)
+
+
+def tallies_of(units: Units, totals: Totals, columns: CountColumns) -> Tallies:
+    x, (k, n, *_) = None if units.matcher.coded is None else units.x, totals.sums
+    tallies = Tallies(columns, units.matcher, k, n, x, units.x_names, units.notes, totals=totals)
+    if not columns.by_row:
         return tallies
-    return tallies.with_dispersion(row_dispersion(RowSums(*sums), columns.exposure is None), RowSums(*sums))
+    sums = RowSums(*totals.sums)
+    return tallies.with_dispersion(row_dispersion(sums, columns.exposure is None), sums)
 
 
-def tally_like(data: Any, like: Tallies) -> Tallies:
+def tally_like(data: Any, like: Tallies, history: bool | None) -> Tallies:
     """The units of another table, with their covariates coded and their counts discounted as in a fit."""
+    assert like.totals is not None
     columns = like.columns
-    units, matcher, x = units_like(data, like.matcher, columns.names)
-    sums = _row_sums(units, columns)
-    return Tallies(columns, matcher, sums.k, sums.n, x, notes=units.notes).with_dispersion(
-        like.dispersion, sums
-    )
+    units, matcher, x = units_like(data, like.matcher, columns)
+    sums, notes = with_history(like.totals, units, columns, history)
+    tallies = Tallies(columns, matcher, sums[0], sums[1], x, notes=[*units.notes, *notes])
+    return tallies.with_dispersion(like.dispersion, RowSums(*sums)) if columns.by_row else tallies
 
 
 def sizes_by_row(data: Any, columns: CountColumns, unit: Sequence[Any]) -> Floats:
@@ -116,22 +153,26 @@ def sizes_by_row(data: Any, columns: CountColumns, unit: Sequence[Any]) -> Float
     return pd.Series(sizes).groupby(keys, dropna=False, sort=False).transform("sum").to_numpy()
 
 
-def _added(parts: Sequence[tuple[Floats, ...]]) -> tuple[Floats, ...]:
-    return tuple(np.sum(parts, axis=0))
-
-
-def _totals(units: Units, columns: CountColumns) -> tuple[Floats, ...]:
-    return tuple(map(units.sums, checked_counts(units, columns)))
-
-
 def _row_sums(units: Units, columns: CountColumns) -> RowSums:
     k, n = checked_counts(units, columns)
-    made, total = units.sums(k), units.sums(n)
-    if columns.exposure is None and n.max(initial=0) <= 1:
-        return RowSums(made, total, total, total, total, made)
+    if columns.weights is None:
+        add: Callable[[Any], Floats] = units.sums
+    else:
+        # A weight of 2.5 is three copies of the row, each a little smaller, which adds no dispersion.
+        weights = checked_weights(units, columns.weights)
+        copies = np.ceil(weights)
+        k, n = (counts * weights / np.maximum(copies, 1) for counts in (k, n))
+        add = partial(_weighted_sums, units, copies)
+    made, size = add(k), add(n)
+    if columns.exposure is None and columns.weights is None and n.max(initial=0) <= 1:
+        return RowSums(made, size, size, size, size, made)
     with np.errstate(over="ignore"):
         reciprocal = np.divide(1, n, out=np.zeros(len(n)), where=n > 0)
-        return RowSums(made, total, *map(units.sums, (n > 0, n * n, reciprocal, k * k * reciprocal)))
+        return RowSums(made, size, *map(add, (n > 0, n * n, reciprocal, k * k * reciprocal)))
+
+
+def _weighted_sums(units: Units, weights: Floats, values: Any) -> Floats:
+    return units.sums(weights * values)
 
 
 def checked_counts(units: Units, columns: CountColumns) -> tuple[Floats, Floats]:

@@ -16,21 +16,21 @@ EVERYWHERE = (-np.inf, np.inf)
 
 
 class Sample:
-    """Finite values that are in memory."""
+    """Finite values that are in memory. `repeats` counts the rows that each stands for."""
 
-    def __init__(self, x: Floats) -> None:
-        self.x = x
+    def __init__(self, x: Floats, repeats: Floats | None = None) -> None:
+        self.x, self.repeats = x, repeats
 
     def points(self, degree: int) -> Points:
         """Points on which polynomials up to this degree have the same cross-products as on the values."""
-        return self.x, np.ones(len(self.x))
+        return self.x, np.ones(len(self.x)) if self.repeats is None else self.repeats
 
     def extent(self, ends: Ends = EVERYWHERE) -> Ends:
         """The least and greatest value within `ends`. With none, the first exceeds the second."""
         return _extent(ends, self.x)
 
     def within(self, ends: Ends) -> Floats:
-        return _within(ends, self.x)
+        return _within(ends, self.x if self.repeats is None else self.x.repeat(self.repeats.astype(np.intp)))
 
 
 class NoValuesError(Exception):

@@ -30,11 +30,12 @@ _UNKNOWN = 0.5
 class Evaluator:
     """Values are constants, tuples of them, `Labels`, or floats: (rows,), or (columns, rows) for a basis.
 
-    `learned` holds what scale, poly and bs took from the data. It is filled on first use.
+    `learned` holds what scale, poly and bs took from the data. It is filled on first use. If each row
+    of the table stands for several, `repeats` counts them.
     """
 
-    def __init__(self, table: ModelData, learned: dict[Node, Any] | None = None) -> None:
-        self.table = table
+    def __init__(self, table: ModelData, learned: dict[Node, Any] | None = None, repeats: Any = None) -> None:
+        self.table, self._repeats = table, repeats
         self.learned = dict(learned or {})
 
     def variable(self, node: Node, role: Role) -> Any:
@@ -178,7 +179,8 @@ class Evaluator:
         if node not in self.learned:
             if not (finite := np.isfinite(x)).any():
                 return x
-            self.learned[node] = self.learn(node, Sample(x[finite]))
+            repeats = None if self._repeats is None else self._repeats[self.table.rows][finite]
+            self.learned[node] = self.learn(node, Sample(x[finite], repeats))
         basis = self.learned[node](x)
         return basis[0] if basis.ndim > 1 and len(basis) == 1 else basis
 
