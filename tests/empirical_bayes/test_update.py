@@ -122,7 +122,7 @@ def test_rows_that_are_units_are_numbered_on_or_refused():
     named = counts.set_axis(list("abc"))
     with pytest.raises(sh.ShrinkageError, match=r"already has 'a'.*Fit with unit"):
         sh.rates(named, "k", "n").update(named[:1])
-    assert sh.rates(named, "k", "n").score(named[:1]).table.n["a"] == 40
+    assert sh.rates(named, "k", "n").score(named[:1].assign(k=0)).table.n["a"] == 40
 
 
 def test_score_adds_a_known_units_history():

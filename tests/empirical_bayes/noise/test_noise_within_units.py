@@ -183,7 +183,7 @@ def test_a_unit_is_scored_by_its_own_rows_alone(name):
     assert_frame_equal(found.score(data).table, found.table, rtol=1e-6)
     one, others = data.query("unit == 7"), data.query("unit != 7").eval("y = 6 * y")
     for batch in one, pd.concat([one, others]):
-        assert_allclose(found.score(batch).table.loc[7], found.table.loc[7], rtol=1e-6)
+        assert_allclose(found.score(batch, history=False).table.loc[7], found.table.loc[7], rtol=1e-6)
 
 
 def test_skewed_intervals_tail_areas_and_draws_agree():

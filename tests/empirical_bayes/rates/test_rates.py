@@ -191,7 +191,8 @@ def test_predict_and_score():
     mean = special.expit(intercept + slope + trend * np.log(new.n.clip(data.n.min(), data.n.max())))
     np.testing.assert_allclose(est.predict(new), [est.estimate["u3"], *mean[1:]])
     size = est.prior.concentration
-    np.testing.assert_allclose(est.score(new).estimate[new.name], (size * mean + new.k) / (size + new.n))
+    scored = est.score(new, history=False)
+    np.testing.assert_allclose(scored.estimate[new.name], (size * mean + new.k) / (size + new.n))
     pd.testing.assert_frame_equal(est.score(data).table, est.table)
     plain = sh.rates(data, "k", "n", "name")
     assert plain.predict({"name": ["nobody"]})[0] == pytest.approx(plain.prior.mean)

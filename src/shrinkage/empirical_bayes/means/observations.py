@@ -15,7 +15,7 @@ from shrinkage.empirical_bayes.units.totals import Running, Sums
 from shrinkage.formula import ModelData, Role
 
 
-class RowNoise(NamedTuple):
+class PooledNoise(NamedTuple):
     """The standard deviation of a row of the given weight, and the degrees of freedom of its estimate."""
 
     sd: float
@@ -31,7 +31,7 @@ class Observed(NamedTuple):
     n: Any = None
     rows: Moments | None = None  # if they show each unit's own noise
     notes: tuple[str, ...] = ()
-    noise: RowNoise | None = None  # if the errors were estimated
+    noise: PooledNoise | None = None  # if the errors were estimated
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class MeanColumns:
         _, weight, mean, _ = sums
         return Running(weight[None], mean[None])
 
-    def observe(self, sums: Sums, x: Floats, like: RowNoise | None = None) -> Observed:
+    def observe(self, sums: Sums, x: Floats, like: PooledNoise | None = None) -> Observed:
         """Rows take their variance from `like`, if that is given. `x` holds the units' covariates."""
         moments = Moments(*sums)
         if self.angular:
@@ -118,7 +118,7 @@ class MeanColumns:
                 return seen._replace(notes=(note,))
             return seen
         if self.count is not None and self.sd is None:
-            noise = like or RowNoise(*unseen_noise(moments, x, self.count))
+            noise = like or PooledNoise(*unseen_noise(moments, x, self.count))
             n = np.rint(moments.weight).astype(np.int64)
             return Observed(moments.mean, noise.sd / np.sqrt(n), n, noise=noise)
         if self.count is not None:  # summaries say nothing of the rows' skew
@@ -164,7 +164,7 @@ def _proportions(moments: Moments) -> Observed:
     return Observed(np.minimum(moments.mean, 1), n**-0.5, n.astype(np.int64) if whole else n)
 
 
-def _pooled_noise(moments: Moments, name: str) -> RowNoise:
+def _pooled_noise(moments: Moments, name: str) -> PooledNoise:
     counts, _, raw, (within, _, _) = moments
     if (spare := counts.sum() - len(counts)) == 0:
         raise ShrinkageError(
@@ -177,4 +177,4 @@ def _pooled_noise(moments: Moments, name: str) -> RowNoise:
             f"{name!r} never varies within a unit, so its noise cannot be estimated. Remove repeated rows, "
             "and give se."
         )
-    return RowNoise(float(sigma), float(spare))
+    return PooledNoise(float(sigma), float(spare))

@@ -9,7 +9,7 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.core.threads import one_thread
 from shrinkage.empirical_bayes.means import arcsine
-from shrinkage.empirical_bayes.means.observations import MeanColumns, Observed, RowNoise
+from shrinkage.empirical_bayes.means.observations import MeanColumns, Observed, PooledNoise
 from shrinkage.empirical_bayes.means.priors import (
     MeanOptions,
     MeanPrior,
@@ -54,7 +54,7 @@ class MeanFit(NamedTuple):
     columns: MeanColumns
     options: MeanOptions
     totals: Totals
-    noise: RowNoise | None
+    noise: PooledNoise | None
     population: MeanPrior
 
 

@@ -95,7 +95,7 @@ class SkewedNoise:
 
     def __init__(self, moments: Moments, x: Floats, offset: float) -> None:
         rows, weight, mean, (squares, _, _) = moments
-        df = rows - 1.0
+        df = rows.astype(np.float64) - 1
         self.variance = VarianceFunction.of(mean, squares, df)
         self._far, self._doubtful = -ndtri(np.array([STAR, DOUBTFUL]) / len(rows))
         pilot = NormalModel(mean, np.sqrt(squares.sum() / df.sum() / weight), x, offset=offset)

@@ -50,7 +50,7 @@ class Moments(NamedTuple):
 
     def pooled(self, codes: Any, size: int) -> "Moments":
         """Join those with the same code. By deviations, since sums of powers about zero would cancel."""
-        add: Callable[[Any], Floats] = partial(np.bincount, codes, minlength=size)
+        add: Callable[[Any], Any] = partial(np.bincount, codes, minlength=size)
         counts, weights, means, (squares, cubes, fourths) = self
         weight, start, used = add(weights), np.zeros(size), weights > 0
         start[codes[used]] = means[used]  # so that equal means pool to exactly that mean

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shrinkage.core.arguments import true_or_false
 from shrinkage.core.arrays import Floats, Integers
@@ -40,41 +41,39 @@ def with_history(
 ) -> tuple[Sums, list[str]]:
     """The sums of the units to be scored, with the fit's own rows as `history` asks, and a note of that."""
     sums = columns.sums(units)
-    codes = _places(fitted, units)
-    known = codes >= 0
-    own, earlier = (
-        tuple(each[..., at] for each in part) for part, at in ((sums, known), (fitted.sums, codes[known]))
-    )
-    if not adds_history(history, columns.running(own), columns.running(earlier), len(fitted.labels)):
-        return sums, []
-    spread = tuple(np.where(known, each[..., codes], 0) for each in fitted.sums)
-    return columns.merged([spread, sums]), history_note(int(known.sum()))
+    codes = places(fitted, units.labels)
+    adds, notes = adds_history(history, columns, sums, fitted.sums, codes)
+    if not adds:
+        return sums, notes
+    earlier = tuple(np.where(codes >= 0, each[..., codes], 0) for each in fitted.sums)
+    return columns.merged([earlier, sums]), notes
 
 
-def adds_history(history: bool | None, own: Running, earlier: Running, fitted: int) -> bool:
-    """By default yes, unless the table seems to hold the history already, which would count twice."""
-    known = own.rising.shape[1]
-    if history is not None:
-        return true_or_false(history, "history") and known > 0
-    same = np.isclose(np.vstack(own), np.vstack(earlier), rtol=1e-9, atol=0).all(0)
-    if not known or (known == fitted > 1 and same.all()):
-        return False
-    grown = (own.rising[0] > earlier.rising[0]) & (own.rising >= earlier.rising).all(0)
-    if known >= TELLING and (same | grown).all():
-        raise ShrinkageError(
-            f"All {known:,} known units have at least the totals that they had in the fit, so these rows may "
-            "already include the earlier ones. Give history=False if they do, or history=True to add them."
-        )
-    return True
+def adds_history(
+    history: bool | None, columns: Summed, sums: Sums, fitted: Sums, codes: Integers
+) -> tuple[bool, list[str]]:
+    """By default yes, unless the `sums` seem to hold the `fitted` ones at `codes` already. Also a note."""
+    known = np.flatnonzero(codes >= 0)
+    if (history is not None and not true_or_false(history, "history")) or not len(known):
+        return False, []
+    units = counted(len(known), "known unit")
+    if history is None:
+        own = columns.running(tuple(each[..., known] for each in sums))
+        earlier = columns.running(tuple(each[..., codes[known]] for each in fitted))
+        same = np.isclose(np.vstack(own), np.vstack(earlier), rtol=1e-9, atol=0).all(0)
+        grown = (own.rising[0] > earlier.rising[0]) & (own.rising >= earlier.rising).all(0)
+        if same.all():
+            return False, [f"Took the rows of {units} to be those of the fit. history=True adds them to it."]
+        if len(known) >= TELLING and (same | grown).all():
+            raise ShrinkageError(
+                f"All {units} have at least the totals that they had in the fit, so these rows may already "
+                "include the earlier ones. Give history=False if they do, or history=True to add them."
+            )
+    return True, [f"Added the fit's rows of {units}. history=False leaves them out."]
 
 
-def history_note(known: int) -> list[str]:
-    return [f"Added the fit's rows of {counted(known, 'known unit')}. history=False leaves them out."]
-
-
-def _places(fitted: Totals, units: Units) -> Integers:
+def places(fitted: Totals, labels: pd.Index) -> Integers:
     """Each unit's place in the fit, or -1. Row numbers name nothing."""
-    labels = units.labels
     nameless = are_row_numbers(fitted.labels) or not (fitted.labels.is_unique and labels.is_unique)
     if (not fitted.by and nameless) or labels.nlevels != fitted.labels.nlevels:
         return np.full(len(labels), -1)
