@@ -9,7 +9,7 @@ from shrinkage.core.arguments import true_or_false
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError, counted, listing
 from shrinkage.empirical_bayes.units.grouping import Matcher, Units, are_row_numbers
-from shrinkage.empirical_bayes.units.totals import Running, Summed, Sums, Totals
+from shrinkage.empirical_bayes.units.totals import Summed, Sums, Totals
 from shrinkage.tables.groups import match_groups
 from shrinkage.tables.labels import factorize
 from shrinkage.tables.partitions import in_memory
