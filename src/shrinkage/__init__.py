@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from shrinkage.empirical_bayes.means.stein import james_stein
     from shrinkage.empirical_bayes.rates.estimates import rates
     from shrinkage.empirical_bayes.splits.estimates import splits
+    from shrinkage.encoding import Encoder
     from shrinkage.engine.model.priors import Fixed, InverseGamma
     from shrinkage.estimates.distributions import Beta, Gamma
     from shrinkage.estimates.result import Estimates
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Beta",
     "ConvergenceWarning",
+    "Encoder",
     "Estimates",
     "Fixed",
     "Gamma",
@@ -58,6 +60,7 @@ _HOMES = {
     "empirical_bayes.splits.estimates": ("splits",),
     "empirical_bayes.means.stein": ("james_stein",),
     "estimates.result": ("Estimates",),
+    "encoding": ("Encoder",),
     "tables.files": ("example",),
     "mixed": ("MixedFit", "Refits", "glmer", "lmer", "lrt"),
     "reports": ("report",),
