@@ -1,7 +1,7 @@
 """A formula and a table -> arrays, and the same coding for new data."""
 
 from shrinkage.formula.coding.contrasts import Contrasts, requested_contrasts
-from shrinkage.formula.coding.design import Design, Grouping
+from shrinkage.formula.coding.design import BlockPattern, Design, Grouping
 from shrinkage.formula.coding.learning import Coding, learn
 from shrinkage.formula.coding.matrix import INTERCEPT
 from shrinkage.formula.coding.survey import CHANGED, Reading, survey
@@ -14,12 +14,15 @@ from shrinkage.formula.frame import ModelFrame, drop_unusable, model_frame
 from shrinkage.formula.marginal.effects import Effect, fixed_effects, indicator_columns, treatment_columns
 from shrinkage.formula.marginal.grid import ReferenceGrid
 from shrinkage.formula.marginal.inversion import Logarithm, Transformation, response_transformation
+from shrinkage.formula.residual_terms import ResidualFormula, parse_residual
+from shrinkage.formula.residuals import ResidualCoding, ResidualRows
 from shrinkage.formula.terms import Formula, parse
 
 __all__ = [
     "CHANGED",
     "FACTORS",
     "INTERCEPT",
+    "BlockPattern",
     "Coding",
     "Contrasts",
     "Design",
@@ -33,6 +36,9 @@ __all__ = [
     "ModelFrame",
     "Reading",
     "ReferenceGrid",
+    "ResidualCoding",
+    "ResidualFormula",
+    "ResidualRows",
     "Role",
     "Transformation",
     "condition",
@@ -43,6 +49,7 @@ __all__ = [
     "learn",
     "model_frame",
     "parse",
+    "parse_residual",
     "read_equations",
     "requested_contrasts",
     "response_transformation",

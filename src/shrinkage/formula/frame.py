@@ -12,11 +12,15 @@ from shrinkage.core.errors import ShrinkageError, listing
 from shrinkage.formula.coding.contrasts import Contrasts, requested_contrasts
 from shrinkage.formula.coding.design import Design
 from shrinkage.formula.coding.learning import Coding, learn
+from shrinkage.formula.coding.members import drop_unweighted
+from shrinkage.formula.coding.related import check_given_levels
 from shrinkage.formula.expressions.data import ModelData, Role
 from shrinkage.formula.expressions.evaluate import Evaluator
 from shrinkage.formula.expressions.functions import FACTORS, reads
 from shrinkage.formula.marginal.nests import Nest
 from shrinkage.formula.marginal.typical import Typical, typical_values
+from shrinkage.formula.residual_terms import ResidualFormula
+from shrinkage.formula.residuals import ResidualCoding, ResidualRows, learn_residual
 from shrinkage.formula.syntax import Node
 from shrinkage.formula.terms import Formula
 from shrinkage.tables.column_types import parsed_numbers
@@ -38,6 +42,8 @@ class ModelFrame:
     nests: Sequence[Nest] = ()  # among the fixed factors
     parts: Mapping[str, tuple[Coding, Design]] = field(default_factory=dict)
     response_labels: Labels | None = None  # if the response numbers them
+    residual: ResidualRows | None = None
+    residual_coding: ResidualCoding | None = None
 
 
 def model_frame(
@@ -48,6 +54,8 @@ def model_frame(
     parts: Mapping[str, Formula] | None = None,
     graded: bool = False,
     contrasts: Contrasts = None,
+    levels: Mapping[str, pd.Index] | None = None,
+    residual: ResidualFormula | None = None,
 ) -> ModelFrame:
     """Evaluate a formula on the rows that have no missing value and a positive weight.
 
@@ -67,13 +75,20 @@ def model_frame(
         With `text_response`, accept any number of labels.
     contrasts : str or dict, optional
         As `lmer` takes them. They hold in `parts` too.
+    levels : dict, optional
+        All the levels of each related grouping, in order, by the grouping's name.
+    residual : ResidualFormula, optional
+        From `parse_residual`.
     """
+    check_given_levels(formula, levels or {})
     wanted = requested_contrasts(contrasts, [formula, *(parts or {}).values()])
     table = ModelData(data)
     role = _response_role(formula.outcomes, table) if text_response else Role.NUMBERS
     drop_unusable(formula, table, weights, role)
     for part in (parts or {}).values():
         table.drop_missing(part.right_reads)
+    if residual is not None:
+        table.drop_missing(residual.reads)
     table.require_rows()
     evaluator = Evaluator(table)
     labels = evaluator.variable(formula.outcomes[0], role) if role is Role.LABELS else None
@@ -93,7 +108,8 @@ def model_frame(
             empty[table.rows[~tried]] = True
             table.drop(empty, "no trials")
             response, evaluator = response[:, tried], Evaluator(table)
-    coding, design = learn(formula, evaluator, wanted)
+    coding, design = learn(formula, evaluator, wanted, levels)
+    residual_coding, residual_rows = learn_residual(residual, Evaluator(table)) if residual else (None, None)
     kept_weights = None if weights is None else np.array(table.kept(weights, Role.NUMBERS))
     typical, nests = typical_values(formula, table)
     coded = {name: learn(part, Evaluator(table), wanted) for name, part in (parts or {}).items()}
@@ -109,6 +125,8 @@ def model_frame(
         nests,
         coded,
         labels,
+        residual_rows,
+        residual_coding,
     )
 
 
@@ -116,6 +134,8 @@ def drop_unusable(formula: Formula, table: ModelData, weights: str | None, role:
     """Leave out the rows with a missing value or no weight. `role` is the response's."""
     table.drop_missing(read for outcome in formula.outcomes for read in reads(outcome, role))
     table.drop_missing(formula.right_reads)
+    for terms in formula.random:
+        drop_unweighted(terms, table)
     if weights is not None:
         _drop_weightless(table, weights)
 

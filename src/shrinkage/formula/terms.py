@@ -1,17 +1,25 @@
 """A formula's tree -> its terms, in R's order."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import or_
 
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.formula.covariances import COVARIANCES, NamedCovariance, bar_and_covariance
 from shrinkage.formula.expressions.data import Read, Role
-from shrinkage.formula.expressions.functions import FACTORS, arguments, column_reads
-from shrinkage.formula.syntax import Node, column, read_formula
+from shrinkage.formula.expressions.functions import arguments, column_reads, reads
+from shrinkage.formula.groupings import (
+    WrittenGroup,
+    as_variable,
+    check_random_count,
+    without_factor,
+    written_groups,
+)
+from shrinkage.formula.syntax import Node, read_formula
 
 MAX_TERMS = 2_000
-MAX_RANDOM_TERMS = 100
 MAX_PRODUCTS = 200_000
 
 Term = tuple[Node, ...]  # the variables that an interaction multiplies
@@ -34,8 +42,9 @@ class RandomTerms:
     """Everything that a formula puts on one grouping factor."""
 
     name: str
-    factors: tuple[Node, ...]
-    effects: tuple[tuple[Terms, bool], ...]  # each left side of a bar, and whether it is correlated
+    factors: tuple[Node, ...]  # crossed, or the members of mm()
+    effects: tuple[tuple[Terms, NamedCovariance], ...]  # each left side of a bar
+    weights: tuple[Node, ...] = ()  # one for each member of mm(), and none otherwise
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Formula:
     fixed: Terms
     offsets: tuple[Node, ...]
     random: tuple[RandomTerms, ...]
-    right_reads: tuple[Read, ...]
+    right_reads: tuple[Read, ...]  # what every row needs, so not the members of mm() or their weights
 
     def matrices(self, groupings: Iterable[int] | None = None) -> list[Terms]:
         """The fixed terms, then the random terms on these grouping factors, or on all."""
@@ -109,12 +118,19 @@ def _parse(text: str) -> Formula:
     role = Role.EITHER if len(outcomes) == 1 else Role.NUMBERS
     left_reads = [read for outcome in outcomes for read in column_reads(outcome, role)]
     right_reads = list(covariate_reads([fixed], expansion.offsets))
+    member_reads: list[Read] = []
     for group in random:
         right_reads += covariate_reads(terms for terms, _ in group.effects)
-        right_reads += (read for factor in group.factors for read in column_reads(factor, Role.LABELS))
+        factor_reads = [read for factor in group.factors for read in column_reads(factor, Role.LABELS)]
+        if group.weights:
+            member_reads += factor_reads
+            member_reads += (read for weight in group.weights for read in reads(weight, Role.NUMBERS))
+        else:
+            right_reads += factor_reads
+    every_read = left_reads + right_reads + member_reads
 
     def columns(*roles: Role) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for name, role in left_reads + right_reads if role in roles))
+        return tuple(dict.fromkeys(name for name, role in every_read if role in roles))
 
     return Formula(
         text=text,
@@ -134,13 +150,7 @@ def _outcomes(left: Node | None) -> tuple[Node, ...]:
     if left is None:
         return ()
     left = left.unwrapped()
-    return left.args if left.is_call("cbind") and len(left.args) == 2 else (_variable(left),)
-
-
-def _variable(node: Node) -> Node:
-    if node.code == ".":
-        raise ShrinkageError("A formula cannot use '.' for all other columns. Name them.")
-    return column("pi") if node.kind == "pi" else node
+    return left.args if left.is_call("cbind") and len(left.args) == 2 else (as_variable(left),)
 
 
 class _Budget:
@@ -179,7 +189,7 @@ class _TermAlgebra:
         if node.code in ("0", "1"):
             self.intercept = (node.code == "1") == adding
             return []
-        if node.is_chain("|", "||") or node.is_call("offset"):
+        if node.is_chain("|", "||") or node.is_call("offset", *COVARIANCES):
             self.set_aside(node, top and adding)
             return []
         if node.kind == "prefix" and node.value in "+-":
@@ -195,17 +205,15 @@ class _TermAlgebra:
                 f"{node.label!r} is not a term. Put arithmetic in I(), and an odd name in back-quotes."
             )
         self.budget.spend(0, len(self.bits))
-        return [self.bits.setdefault(_variable(node), 1 << len(self.bits))]
+        return [self.bits.setdefault(as_variable(node), 1 << len(self.bits))]
 
     def set_aside(self, node: Node, allowed: bool) -> None:
         if not allowed:
             raise ShrinkageError(
                 f"{node.label!r} can only be added to the formula, with +, as a term of its own."
             )
-        if node.kind == "call":
+        if node.is_call("offset"):
             self.offsets[arguments(node)[0]] = None
-        elif len(node.args) > 2:
-            raise ShrinkageError(f"{node.label!r} has more than one bar. Write each as its own term.")
         else:
             self.bars.append(node)
 
@@ -270,49 +278,37 @@ def _set_bits(mask: int) -> Iterator[int]:
         mask &= mask - 1
 
 
-def _merged(bars: list[Node], budget: _Budget) -> tuple[RandomTerms, ...]:
-    merged: dict[frozenset[Node], RandomTerms] = {}
+def _merged(written: list[Node], budget: _Budget) -> tuple[RandomTerms, ...]:
+    groups: dict[frozenset[object], WrittenGroup] = {}
+    effects: dict[frozenset[object], list[tuple[Terms, NamedCovariance]]] = {}
     count = 0
-    for bar in bars:
-        terms = _TermAlgebra(budget).terms(bar.args[0])
-        if not terms.intercept and not terms.terms:
-            raise ShrinkageError(f"({bar.label}) has no effects. Write 1 before the bar for an intercept.")
-        for written in _grouping_factors(bar.args[1]):
+    for term in written:
+        bar, covariance = bar_and_covariance(term)
+        terms = _effects(bar, covariance, budget)
+        for group in written_groups(bar.args[1]):
             count += 1
-            _check_random_count(count)
-            parts = {_without_factor(part): part.label for part in written}
-            key = frozenset(parts)
-            old = merged.get(key, RandomTerms(":".join(parts.values()), tuple(parts), ()))
-            merged[key] = RandomTerms(old.name, old.factors, (*old.effects, (terms, bar.value[0] == "|")))
-    return tuple(merged.values())
+            check_random_count(count)
+            groups.setdefault(group.key, group)
+            effects.setdefault(group.key, []).append((terms, covariance))
+    names = Counter(group.name for group in groups.values())
+    merged = []
+    for key, group in groups.items():
+        name = group.name if names[group.name] == 1 else group.weighted_name
+        merged.append(RandomTerms(name, group.factors, tuple(effects[key]), group.weights))
+    return tuple(merged)
 
 
-def _grouping_factors(node: Node) -> list[Term]:
-    """The right of a bar: a/b gives a and b:a, as lme4 names them."""
-    node = node.unwrapped()
-    if node.kind in ("name", "pi", "call"):
-        return [(_variable(node),)]
-    if node.kind != "chain" or not set(node.value) <= {"/", ":", "+", "*"}:
+def _effects(bar: Node, covariance: NamedCovariance, budget: _Budget) -> Terms:
+    if len(bar.args) > 2:
+        raise ShrinkageError(f"{bar.label!r} has more than one bar. Write each as its own term.")
+    terms = _TermAlgebra(budget).terms(bar.args[0])
+    if not terms.intercept and not terms.terms:
+        raise ShrinkageError(f"({bar.label}) has no effects. Write 1 before the bar for an intercept.")
+    if terms.intercept and covariance.kind == "ar1":
+        time = without_factor(terms.variables[0]).code if terms.terms else "week"
+        group = bar.args[1].code
         raise ShrinkageError(
-            f"{node.label!r} is not a grouping factor. Write a column, a:b or a/b after the bar."
+            f"In ar1({bar.label}), the intercept would count as the first time. Write "
+            f"ar1(0 + factor({time}) | {group}), and add (1 | {group}) for an effect that lasts."
         )
-    left = _grouping_factors(node.args[0])
-    for sign, arg in zip(node.value, node.args[1:], strict=True):
-        right = _grouping_factors(arg)
-        if sign == "/":
-            outer = tuple(dict.fromkeys(part for term in sorted(left, key=len)[::-1] for part in term))
-            left = left + [inner + outer for inner in right]
-        else:
-            crossed = [] if sign == "+" else [tuple(dict.fromkeys(a + b)) for a in left for b in right]
-            left = crossed if sign == ":" else left + right + crossed
-        _check_random_count(max(len(left), *map(len, left)))
-    return left
-
-
-def _without_factor(node: Node) -> Node:
-    return _without_factor(arguments(node)[0].unwrapped()) if node.is_call(*FACTORS) else node
-
-
-def _check_random_count(count: int) -> None:
-    if count > MAX_RANDOM_TERMS:
-        raise ShrinkageError(f"A formula is limited to {MAX_RANDOM_TERMS} random terms. Use fewer.")
+    return terms

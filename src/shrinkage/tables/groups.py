@@ -91,8 +91,8 @@ def spelled_like(known: pd.Series, new: pd.Series, name: str) -> pd.Series:
     return pd.Series(pd.Series(values).array.take(given.codes, allow_fill=True), new.index)
 
 
-def recode(labels: Labels, known: pd.Index, name: str) -> Integers:
+def recode(labels: Labels, known: pd.Index, name: str, missing: int = -1) -> Integers:
     labels = labels.trimmed()
     places = match(known, labels.levels, name)
     _refuse_lost_by_rounding(known, labels.levels, name)
-    return labels.spread(places, -1)
+    return labels.spread(places, missing)

@@ -10,23 +10,24 @@ import pandas as pd
 from shrinkage.core import memory
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.formula.coding.blocks import MergedEffects, check_series, merge_effects
 from shrinkage.formula.coding.contrasts import Contrast, chosen_contrasts
 from shrinkage.formula.coding.design import Design, Grouping
 from shrinkage.formula.coding.matrix import MatrixColumns, code_terms
+from shrinkage.formula.coding.members import (
+    drop_unweighted,
+    member_codes,
+    member_labels,
+    member_shares,
+    pooled_levels,
+)
+from shrinkage.formula.coding.related import refuse_unrelated
 from shrinkage.formula.expressions.data import ModelData, Role
 from shrinkage.formula.expressions.evaluate import Evaluator
 from shrinkage.formula.syntax import Node
 from shrinkage.formula.terms import Formula, RandomTerms, Terms, covariate_reads, variables_of
 from shrinkage.tables.groups import find_groups, match_groups, recode
 from shrinkage.tables.labels import Labels
-
-
-@dataclass(frozen=True)
-class _Effects:
-    """The matrices on one grouping factor, and which of their columns are not repeats."""
-
-    matrices: tuple[MatrixColumns, ...]
-    kept: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Coding:
         The label of each fixed column's term.
     groupings : tuple of Grouping
         The grouping factors, in the formula's order.
+    notes : tuple of str
+        What the user should know of how the terms were read.
     """
 
     columns: tuple[str, ...]
@@ -48,11 +51,12 @@ class Coding:
     groupings: tuple[Grouping, ...]
     formula: Formula
     _fixed: MatrixColumns = field(repr=False)
-    _random: tuple[_Effects, ...] = field(repr=False)
+    _random: tuple[MergedEffects, ...] = field(repr=False)
     _levels: dict[Node, pd.Index] = field(repr=False)
     _roles: dict[str, Role] = field(repr=False)
     _learned: dict[Node, Any] = field(repr=False)
     _treatment_columns: tuple[str, ...] = field(repr=False)
+    notes: tuple[str, ...] = ()
 
     @property
     def contrasts(self) -> dict[str, Contrast]:
@@ -78,7 +82,8 @@ class Coding:
         groupings : sequence of int, optional
             Positions in `self.groupings`. By default, all of them.
         unseen : sequence of int
-            Those of `groupings` in which every row has a new level. Their factors are not read.
+            Those of `groupings` in which every row has a new level. Their factors are not read,
+            except that the members of mm() that `data` has show which places are empty.
 
         Returns
         -------
@@ -89,6 +94,8 @@ class Coding:
         """
         table = ModelData(data, self._roles)
         table.drop_missing(covariate_reads(self.formula.matrices(groupings), self.formula.offsets))
+        for k in range(len(self.groupings)) if groupings is None else groupings:
+            drop_unweighted(self.formula.random[k], table)
         complete = np.zeros(len(table.columns), bool)
         complete[table.rows] = True
         return self.code(Evaluator(table, self._learned), groupings, unseen), complete
@@ -101,28 +108,36 @@ class Coding:
         values = _variables(self.formula.matrices(chosen), evaluator)
         for variable in values.keys() & self._levels.keys():
             values[variable] = self._known_levels(variable, values[variable], evaluator.table)
-        rows = len(evaluator.table)
-        codes = [np.full(rows, -1, np.int32) if k in unseen else self._match(evaluator, k) for k in chosen]
-        return self._design(evaluator, values, codes, [self._random[k] for k in chosen])
+        shares = [_shares(self.formula.random[k], evaluator) for k in chosen]
+        codes = [self._codes(evaluator, k, own, k in unseen) for k, own in zip(chosen, shares, strict=True)]
+        return self._design(evaluator, values, codes, shares, [self._random[k] for k in chosen])
 
     def group_codes(self, data: Any, grouping: int) -> Integers:
         """Each new row's level of one grouping, or -1. Only that grouping's factors are read."""
         return self._match(Evaluator(ModelData(data, self._roles), self._learned), grouping)
 
     def own_groups(self, data: Any, grouping: int) -> Integers:
-        """Each row's level of one grouping, numbered among those of `data` alone. None may be missing."""
-        factors, table = self.formula.random[grouping].factors, ModelData(data, self._roles)
-        labels = [Evaluator(table, self._learned).labels(factor) for factor in factors]
-        for factor, own in zip(factors, labels, strict=True):
-            if (missing := own.codes < 0).any():
-                raise ShrinkageError(
-                    f"{factor.label!r} is missing in {table.name_rows(missing)}. Fill it in."
-                )
-        return find_groups(labels, self.groupings[grouping].factors)[0]
+        """Each row's level of one grouping, numbered among those of `data` alone. None may be missing.
+
+        In mm(), a missing member is an empty place.
+        """
+        terms = self.formula.random[grouping]
+        evaluator = Evaluator(ModelData(data, self._roles), self._learned)
+        if not terms.weights:
+            for factor in terms.factors:
+                evaluator.table.require_labels(evaluator.labels(factor), factor.label)
+        return _find_groups(terms, evaluator)[0]
+
+    def _codes(self, evaluator: Evaluator, k: int, shares: Floats | None, unseen: bool) -> Integers:
+        if not unseen:
+            return self._match(evaluator, k)
+        if shares is None:
+            return np.full(len(evaluator.table), -1, np.int32)
+        return np.where(shares == 0, 0, -1).astype(np.int32)
 
     def _match(self, evaluator: Evaluator, k: int) -> Integers:
-        labels = [evaluator.labels(factor) for factor in self.formula.random[k].factors]
-        return match_groups(labels, self.groupings[k].levels)
+        grouping = self.groupings[k]
+        return _match_groups(self.formula.random[k], evaluator, grouping.levels, grouping.related)
 
     def _known_levels(self, variable: Node, labels: Labels, table: ModelData) -> Labels:
         known = self._levels[variable]
@@ -135,7 +150,12 @@ class Coding:
         return Labels(codes, known)
 
     def _design(
-        self, evaluator: Evaluator, values: dict[Node, Any], codes: list[Integers], random: list[_Effects]
+        self,
+        evaluator: Evaluator,
+        values: dict[Node, Any],
+        codes: list[Integers],
+        shares: list[Floats | None],
+        random: list[MergedEffects],
     ) -> Design:
         rows = len(evaluator.table)
         width = len(self.columns) + sum(
@@ -150,28 +170,48 @@ class Coding:
         for node in self.formula.offsets:
             offset += evaluator.variable(node, Role.NUMBERS)
         z = [_matrix(effects.matrices, values, rows, effects.kept) for effects in random]
-        return Design(_matrix([self._fixed], values, rows), offset, tuple(codes), tuple(z))
+        return Design(_matrix([self._fixed], values, rows), offset, tuple(codes), tuple(z), tuple(shares))
 
 
 def learn(
-    formula: Formula, evaluator: Evaluator, contrasts: str | Mapping[Node, Any] | None = None
+    formula: Formula,
+    evaluator: Evaluator,
+    contrasts: str | Mapping[Node, Any] | None = None,
+    levels: Mapping[str, pd.Index] | None = None,
 ) -> tuple[Coding, Design]:
-    """Code a table whose incomplete rows are already dropped. `contrasts` are for the fixed terms."""
+    """Code a table whose incomplete rows are already dropped.
+
+    `contrasts` are for the fixed terms, and `levels` are those of the related groupings, by name.
+    """
     values = _variables(formula.matrices(), evaluator)
-    levels = {}
+    factor_levels = {}
     for variable, value in values.items():
         if isinstance(value, Labels):
             values[variable] = value = value.trimmed()
-            levels[variable] = _several(value.levels, "factor", variable.label)
-    chosen = chosen_contrasts(contrasts or {}, formula.fixed.variables, levels)
+            factor_levels[variable] = _several(value.levels, "factor", variable.label)
+    chosen = chosen_contrasts(contrasts or {}, formula.fixed.variables, factor_levels)
     fixed = code_terms(formula.fixed, values, chosen)
-    groupings, random, codes = [], [], []
+    groupings, random, codes, notes = [], [], [], []
     for terms in formula.random:
-        factors = tuple(factor.label for factor in terms.factors)
-        row_codes, groups = find_groups([*map(evaluator.group_labels, terms.factors)], factors)
-        effects, columns, blocks = _blocks(terms, values)
-        groups = _several(groups, "grouping factor", terms.name)
-        groupings.append(Grouping(terms.name, factors, groups, columns, blocks))
+        related = terms.name in (levels or {})
+        if levels and related:
+            groups = levels[terms.name].rename(terms.name)
+            row_codes = _match_groups(terms, evaluator, groups, related)
+        else:
+            row_codes, groups = _find_groups(terms, evaluator)
+        notes += check_series(terms, values, evaluator.table)
+        effects = merge_effects(terms, values)
+        grouping = Grouping(
+            terms.name,
+            tuple(factor.label for factor in terms.factors),
+            _several(groups, "grouping factor", terms.name),
+            effects.columns,
+            effects.blocks,
+            effects.patterns,
+            len(terms.weights),
+            related,
+        )
+        groupings.append(grouping)
         random.append(effects)
         codes.append(row_codes)
     coding = Coding(
@@ -181,12 +221,39 @@ def learn(
         formula,
         fixed,
         tuple(random),
-        levels,
+        factor_levels,
         evaluator.table.roles,
         evaluator.learned,
         code_terms(formula.fixed, values).names if chosen else fixed.names,
+        tuple(dict.fromkeys(notes)),
     )
-    return coding, coding._design(evaluator, values, codes, random)
+    shares = [_shares(terms, evaluator) for terms in formula.random]
+    return coding, coding._design(evaluator, values, codes, shares, random)
+
+
+def _find_groups(terms: RandomTerms, evaluator: Evaluator) -> tuple[Integers, pd.Index]:
+    if not terms.weights:
+        names = [factor.label for factor in terms.factors]
+        return find_groups([*map(evaluator.group_labels, terms.factors)], names)
+    members = member_labels(terms, evaluator.table)
+    levels = pooled_levels(members, terms.name)
+    return member_codes(members, levels), levels
+
+
+def _match_groups(terms: RandomTerms, evaluator: Evaluator, levels: pd.Index, related: bool) -> Integers:
+    if terms.weights:
+        labels = member_labels(terms, evaluator.table)
+        codes = member_codes(labels, levels)
+    else:
+        labels = [evaluator.labels(factor) for factor in terms.factors]
+        codes = match_groups(labels, levels)
+    if related:
+        refuse_unrelated(labels, codes, terms.name, evaluator.table)
+    return codes
+
+
+def _shares(terms: RandomTerms, evaluator: Evaluator) -> Floats | None:
+    return member_shares(terms, evaluator) if terms.weights else None
 
 
 def _variables(terms: list[Terms], evaluator: Evaluator) -> dict[Node, Any]:
@@ -200,38 +267,14 @@ def _variables(terms: list[Terms], evaluator: Evaluator) -> dict[Node, Any]:
 
 
 def _several(levels: pd.Index, what: str, name: str) -> pd.Index:
+    if not len(levels):
+        raise ShrinkageError(f"The {what} {name!r} is empty in the rows used. Remove it from the formula.")
     if len(levels) < 2:
         raise ShrinkageError(
             f"The {what} {name!r} has only one level, {listing(levels)}, in the rows used. "
             "Remove it from the formula."
         )
     return levels
-
-
-def _blocks(terms: RandomTerms, values: dict[Node, Any]) -> tuple[_Effects, tuple[str, ...], tuple[int, ...]]:
-    """Merge the terms on one grouping factor: its matrices, its columns' names and its blocks' sizes."""
-    matrices = [code_terms(effects, values) for effects, _ in terms.effects]
-    names = [name for matrix in matrices for name in matrix.names]
-    keys = [key for matrix in matrices for key in matrix.identities()]
-    homes: dict[Any, frozenset[Any]] = {}
-    kept: list[int] = []
-    sizes, start = [], 0
-    for matrix, (_, correlated) in zip(matrices, terms.effects, strict=True):
-        places = range(start, start + len(matrix.names))
-        start = places.stop
-        for block in [places] if correlated else [range(k, k + 1) for k in places]:
-            members = frozenset(keys[k] for k in block)
-            repeated = [k for k in block if keys[k] in homes]
-            if not repeated:
-                homes.update(dict.fromkeys(members, members))
-                kept += block
-                sizes.append(len(block))
-            elif homes[keys[repeated[0]]] != members:
-                raise ShrinkageError(
-                    f"{names[repeated[0]]!r} is in two random terms on {terms.name!r}. Keep it in one: "
-                    "(1 + x | g) correlates the effects, and (1 | g) + (0 + x | g) does not."
-                )
-    return _Effects(tuple(matrices), tuple(kept)), tuple(names[k] for k in kept), tuple(sizes)
 
 
 def _matrix(

@@ -90,7 +90,7 @@ def _merged_distinct(parts: list[tuple[pd.DataFrame, Any]]) -> tuple[pd.DataFram
 
 def _learn_constants(parts: Partitions, reading: Reading) -> None:
     formula = reading.formula
-    factors = [factor for group in formula.random for factor in group.factors]
+    factors = [factor for group in formula.random for factor in (*group.factors, *group.weights)]
     nodes = [*formula.outcomes, *variables_of(formula.matrices()), *formula.offsets, *factors]
     for node in dict.fromkeys(_transforms(nodes)):
         sample = StreamedSample(partial(_over_values, parts, reading, node))
@@ -138,7 +138,13 @@ def _factors(reading: Reading, evaluator: Evaluator) -> Iterator[Any]:
                     "factor with many levels after a bar, as in (1 | id), or store numbers as numbers."
                 )
             yield value.codes
-    groups = [[evaluator.group_labels(node) for node in group.factors] for group in reading.formula.random]
+    groups = []
+    for group in reading.formula.random:
+        parts = [evaluator.group_labels(node) for node in group.factors]
+        if group.weights:
+            yield from (member.codes + 1 for member in parts)
+        else:
+            groups.append(parts)
     if reading.units:
         groups.append([evaluator.table.kept(name, Role.LABELS) for name in reading.units])
     for labels in groups:

@@ -71,9 +71,16 @@ class ModelData:
 
     def drop_missing(self, reads: Iterable[Read]) -> None:
         for name, role in reads:
-            values = self.whole(name, role)
-            missing = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
-            self.drop(missing, f"missing {name!r}")
+            self.drop(self.missing(name, role), f"missing {name!r}")
+
+    def missing(self, name: str, role: Role) -> Mask:
+        """On every row."""
+        values = self.whole(name, role)
+        return values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
+
+    def require_labels(self, labels: Labels, name: str) -> None:
+        if (missing := labels.codes < 0).any():
+            raise ShrinkageError(f"{name!r} is missing in {self.name_rows(missing)}. Fill it in.")
 
     def require_rows(self) -> None:
         if len(self) == 0:

@@ -63,6 +63,11 @@ class Evaluator:
             value = self._single(node, Role.LABELS)
         return value if isinstance(value, Labels) else factorize(pd.Series(value), node.label)
 
+    def numbers(self, node: Node) -> Any:
+        """An expression as a constant or a column of numbers, which may be missing or infinite."""
+        with np.errstate(all="ignore"):
+            return self._numbers(node)
+
     def group_labels(self, node: Node) -> Labels:
         """A grouping factor on complete rows, refused where it is undefined."""
         self.variable(node, Role.LABELS)
@@ -76,8 +81,7 @@ class Evaluator:
 
     def finite_argument(self, call: Node) -> Any:
         """The values that such a call learns from."""
-        with np.errstate(all="ignore"):
-            x = self._numbers(arguments(call)[0])
+        x = self.numbers(arguments(call)[0])
         return x[np.isfinite(x)]
 
     def truth(self, node: Node) -> Labels:

@@ -33,6 +33,12 @@ _ADVICE = {
     "sign": "Write I((x > 0) - (x < 0)).",
     "Q": "Put the column's name in back-quotes.",
     "Error": "Write each stratum as a random term: Error(block/plot) is (1 | block/plot).",
+    "mm": "Put mm() straight after a bar, as in (1 | mm(a, b)).",
+    "us diag cs ar1 homdiag homcs hetar1": "A covariance is a term of its own, as in + cs(0 + f | g).",
+    "car1 ou ar1h csh corAR1 corCAR1 corCompSymm corSymm varIdent": (
+        "For the residuals' covariance, give residual=, as in residual='car1(week | id)'."
+    ),
+    "toep homtoep rr": "The covariances of a term are us(), diag(), cs() and ar1().",
     "weights se": "Name a column of weights with weights=.",
     "trials": "Write the response as cbind(successes, failures).",
     "Surv": "Survival times are not modelled. For counts of events, use family='poisson' and offset(log(t)).",
