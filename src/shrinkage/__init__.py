@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from shrinkage.estimates.distributions import Beta, Gamma
     from shrinkage.estimates.result import Estimates
     from shrinkage.mixed import MixedFit, Refits, glmer, lmer, lrt
+    from shrinkage.relationships import Pedigree, kinship
     from shrinkage.reports import report
     from shrinkage.tables.files import example
     from shrinkage.trials.trial import trial
@@ -32,6 +33,7 @@ __all__ = [
     "Gamma",
     "InverseGamma",
     "MixedFit",
+    "Pedigree",
     "Refits",
     "ShrinkageError",
     "consistency",
@@ -39,6 +41,7 @@ __all__ = [
     "example",
     "glmer",
     "james_stein",
+    "kinship",
     "league",
     "lmer",
     "lrt",
@@ -63,6 +66,7 @@ _HOMES = {
     "encoding": ("Encoder",),
     "tables.files": ("example",),
     "mixed": ("MixedFit", "Refits", "glmer", "lmer", "lrt"),
+    "relationships": ("Pedigree", "kinship"),
     "reports": ("report",),
 }
 

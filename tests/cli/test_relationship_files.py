@@ -1,0 +1,68 @@
+"""A file is known for a pedigree, a matrix or markers by what it holds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkage as sh
+from shrinkage.cli.shared.relationships import read_relationships
+from shrinkage.relationships import related_levels
+
+MARKERS = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (6, 20)), range(1, 7))
+MATRIX = sh.kinship(MARKERS)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text):
+        (tmp_path / "file.csv").write_text(text)
+        return read_relationships(str(tmp_path / "file.csv"))
+
+    return from_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,sire,dam\n3,1,2\n4,1,3\n1,,\n",
+        "born;Mother;Father;Animal\n2001;2.0;1;3\n2003;3.0;1;4\n1999;NA;0;1\n",
+        "a\tb\tc\nC\tA\tB\nD\tA\tC\nA\tNA\t.\n",
+        ",sire,dam\n3,1,2\n4,1,3\n",
+        ",id,sire,dam\n1,3,1,2\n2,4,1,3\n3,1,0,0\n4,2,0,0\n",
+    ],
+)
+def test_a_pedigree(read, text):
+    assert read(text).inbreeding.tolist() == [0, 0, 0, 0.25]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MATRIX.to_csv(),
+        MATRIX.to_csv(sep=";", decimal=",", index_label="line"),
+        MARKERS.to_csv(),
+        MARKERS.add_prefix("m").to_csv(index_label="variety"),
+        MARKERS.iloc[:, ::-1].to_csv(sep="\t"),
+    ],
+)
+def test_a_matrix_or_its_markers(read, text):
+    found = read(text)
+    assert found.index.tolist() == MATRIX.index.tolist()
+    assert_allclose(found, MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("3,1,2\n4,1,3\n5,4,3\n", "look like an animal's row"),
+        ("1,0,0\n2,0,0\n3,1,2\n", "look like an animal's row"),
+        (MATRIX.abs().add_prefix("X").to_csv(), "a column but no row for 'X1'"),
+        (MATRIX.to_csv(index_label=False), "Name every column"),
+        (MATRIX.abs()[:3].to_csv(), "3 rows by 6 columns"),
+        (MATRIX.abs().to_csv(index=False), "6 rows by 5 columns"),
+    ],
+)
+def test_refusals(read, text, message):
+    with pytest.raises(sh.ShrinkageError, match=message):
+        related_levels(read(text), "line")
