@@ -15,7 +15,7 @@ from shrinkage.formula.expressions.data import ModelData
 from shrinkage.formula.groupings import without_factor
 from shrinkage.formula.syntax import Node
 from shrinkage.formula.terms import RandomTerms, Terms
-from shrinkage.tables.labels import Labels, kind_of
+from shrinkage.tables.labels import Labels
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,10 @@ def _evenly_spaced(time: Node, levels: pd.Index, table: ModelData) -> bool:
             f"ar1() needs the order of {time.label!r}, which {listing(levels)} do not show. {ORDER_ADVICE}"
         )
     gaps = np.diff((line or Timeline("declared", declared)).places(levels))
-    if declared is None and kind_of(levels) != "number" and not (gaps > 0).all():
+    if declared is None and (gaps < 0).any():
         place = int(np.argmin(gaps))
         raise ShrinkageError(
-            f"{time.label!r} is text, in which {listing(levels[[place]])} comes before "
+            f"In {time.label!r}, the level {listing(levels[[place]])} comes before "
             f"{listing(levels[[place + 1]])}, so ar1() would take the times out of order. {ORDER_ADVICE}"
         )
     return bool(np.allclose(gaps, gaps[0], atol=0))

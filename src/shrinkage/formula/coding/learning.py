@@ -16,10 +16,10 @@ from shrinkage.formula.coding.design import Design, Grouping
 from shrinkage.formula.coding.matrix import MatrixColumns, code_terms
 from shrinkage.formula.coding.members import (
     drop_unweighted,
+    find_members,
     member_codes,
     member_labels,
     member_shares,
-    pooled_levels,
 )
 from shrinkage.formula.coding.related import refuse_unrelated
 from shrinkage.formula.expressions.data import ModelData, Role
@@ -235,9 +235,7 @@ def _find_groups(terms: RandomTerms, evaluator: Evaluator) -> tuple[Integers, pd
     if not terms.weights:
         names = [factor.label for factor in terms.factors]
         return find_groups([*map(evaluator.group_labels, terms.factors)], names)
-    members = member_labels(terms, evaluator.table)
-    levels = pooled_levels(members, terms.name)
-    return member_codes(members, levels), levels
+    return find_members(member_labels(terms, evaluator.table), terms.name)
 
 
 def _match_groups(terms: RandomTerms, evaluator: Evaluator, levels: pd.Index, related: bool) -> Integers:

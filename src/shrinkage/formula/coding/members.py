@@ -46,14 +46,23 @@ def member_shares(terms: RandomTerms, evaluator: Evaluator) -> Floats:
     return shares
 
 
-def pooled_levels(members: Sequence[Labels], name: str) -> pd.Index:
-    """The labels that any member has. They are sorted, unless all the columns declare one order."""
+def find_members(members: Sequence[Labels], name: str) -> tuple[Integers, pd.Index]:
+    """The members' codes, and the labels that any of them has."""
+    levels = _pooled_levels(members, name)
+    codes = member_codes(members, levels)
+    if codes.min(initial=0) < 0:
+        raise ShrinkageError(f"The columns of {name!r} hold labels that do not compare. Give them one type.")
+    return codes, levels
+
+
+def _pooled_levels(members: Sequence[Labels], name: str) -> pd.Index:
+    """Sorted, unless all the columns declare one order."""
     first = members[0].levels
     if all(member.levels.equals(first) and not member.all_used for member in members):
         used = Labels(np.concatenate([member.codes for member in members]), first)
         return find_groups([used], [name])[1]
     found = [find_groups([member], [name])[1] for member in members]
-    found = [_whole_as_integers(levels) for levels in found if len(levels)]
+    found = [_plain(levels) for levels in found if len(levels)]
     if not found:
         return pd.Index([], name=name)
     pool, *others = sorted(found, key=lambda levels: kind_of(levels) != "text")  # text can hold any label
@@ -89,8 +98,10 @@ def _without_blanks(labels: Labels) -> Labels:
     return labels._replace(codes=labels.spread(places, -1), levels=labels.levels[~blank])
 
 
-def _whole_as_integers(levels: pd.Index) -> pd.Index:
-    """An empty place makes floats of a column of ids."""
+def _plain(levels: pd.Index) -> pd.Index:
+    """Mixed types become text. Whole floats become integers, since an empty place makes floats of ids."""
+    if kind_of(levels) == "mixed":
+        return recast(levels, "text").unique()
     if levels.dtype.kind != "f":
         return levels
     values = levels.to_numpy(np.float64)

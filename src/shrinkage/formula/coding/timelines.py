@@ -58,18 +58,21 @@ class Timeline:
 
 
 def declared_levels(variable: Node, table: ModelData) -> pd.Index | None:
-    """A categorical's levels, used or not, if they say more than the labels would as plain text.
+    """A categorical's levels, used or not, if their order can be trusted as that of time.
 
-    Alphabetical order does not, unless it is marked as ordered, since astype("category") gives that.
+    One that is not marked as ordered may be in alphabetical order, or in order of appearance, by accident.
     """
     plain = without_factor(variable)
     dtype = table.columns[plain.value].dtype if plain.kind == "name" else None
     if not isinstance(dtype, pd.CategoricalDtype):
         return None
     levels = dtype.categories.rename(variable.label)
-    if not dtype.ordered and kind_of(levels) == "text" and levels.is_monotonic_increasing:
-        return None
-    return levels
+    if dtype.ordered:
+        return levels
+    if line := natural_timeline(levels, whole=False):
+        places = pd.Index(line.places(levels))
+        return levels if places.is_monotonic_increasing or places.is_monotonic_decreasing else None
+    return None if levels.is_monotonic_increasing else levels
 
 
 def natural_timeline(levels: pd.Index, whole: bool) -> Timeline | None:
