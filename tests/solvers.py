@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.engine.model.design import ConditionedDesign
-from shrinkage.engine.model.residual import Independent
+from shrinkage.engine.model.residuals.weights import Independent
 from shrinkage.engine.model.terms import RandomTerm
 from shrinkage.engine.solve.plan import Plan, expected_work
 from shrinkage.engine.solve.remainder.coupling import CrossTabulation

@@ -24,7 +24,7 @@ def crossed(rows, *levels):
 )
 def test_large_crossed_factors_iterate_without_being_ordered(shape, monkeypatch):
     ordered, order = [0], pattern._minimum_degree
-    monkeypatch.setattr(pattern, "_minimum_degree", lambda g: ordered.append(g.nnz) or order(g))
+    monkeypatch.setattr(pattern, "_minimum_degree", lambda g, *_: ordered.append(g.nnz) or order(g))
     assert iterates(crossed(*shape))
     assert max(ordered) < 100_000  # of up to two million entries
 

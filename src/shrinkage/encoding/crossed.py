@@ -13,7 +13,7 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.priors import VariancePriors
-from shrinkage.engine.model.residual import Independent
+from shrinkage.engine.model.residuals.weights import Independent
 from shrinkage.engine.model.terms import RandomTerm
 from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, fit_linear
 from shrinkage.engine.solve.plan import Plan, expected_work

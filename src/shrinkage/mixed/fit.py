@@ -65,7 +65,8 @@ class MixedFit(Summarised):
         self.sigma = float(components.sigmas(record.fit)[0])
         self.n_obs, self.left_out = record.design.observations, dict(structure.frame.left_out)
         self.converged, self.singular = bool(fitted.converged[0]), bool(fitted.singular.any())
-        self.approximate = structure.plan.approximate
+        self.approximate, within = structure.plan.approximate, structure.frame.residual_coding
+        self.residual = None if within is None else within.formula.text
 
     @property
     def coefficients(self) -> pd.Series:
@@ -419,7 +420,7 @@ class MixedFit(Summarised):
     def summary(self) -> Summary:
         sizes = ", ".join(f"{levels:,} levels of {name}" for name, levels in self.groups.items())
         facts = [
-            self.formula,
+            self.formula if self.residual is None else f"{self.formula}, with residuals {self.residual}",
             f"{self.n_obs:,} rows; {sizes or 'no grouping factor'}",
             f"Criterion {self.criterion:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}",
             *parts.sigma_facts(self._record),

@@ -18,6 +18,7 @@ from shrinkage.mixed.integration import checked_quadrature
 from shrinkage.mixed.model.outcomes import OUTCOMES, Grades
 from shrinkage.mixed.model.parts import DISPERSION, ZERO, parse_part
 from shrinkage.mixed.model.priors import Priors, variance_priors
+from shrinkage.mixed.model.relationships import Relationships, read_relationships
 from shrinkage.mixed.model.structure import Structure, solver_advice
 from shrinkage.mixed.record import FitRecord
 from shrinkage.mixed.wording import warn_unless_converged
@@ -37,6 +38,7 @@ def glmer(
     dispersion: str | None = None,
     grades: Sequence[Any] | None = None,
     quadrature: Quadrature = "auto",
+    relationships: Relationships = None,
     contrasts: Contrasts = None,
     solver: Method = "auto",
 ) -> GeneralisedMixedFit:
@@ -66,6 +68,8 @@ def glmer(
     quadrature : "auto" or int
         By default the group effects are integrated out as accurately as the data need. A number is the
         nodes along each effect, as lme4's nAGQ, so 1 is Laplace's method.
+    relationships : dict, optional
+        As for `lmer`.
     contrasts : str or dict, optional
         As for `lmer`. They hold in `zero` and `dispersion` too.
     solver : {"auto", "exact", "iterative"}
@@ -88,8 +92,13 @@ def glmer(
     parts = _parts(str(family).lower(), {DISPERSION: dispersion, ZERO: zero})
     columns = [name for part in (parsed, *parts.values()) for name in part.columns]
     data = in_memory(data, [*dict.fromkeys(columns), weights], "glmer")
-    frame = model_frame(parsed, data, weights, kind.may_be_labels, parts, kind.graded, contrasts)
-    structure = Structure(frame, solver, linear=False, weights=weights, thresholds=kind.graded)
+    levels, related = read_relationships(relationships)
+    frame = model_frame(
+        parsed, data, weights, kind.may_be_labels, parts, kind.graded, contrasts, levels=levels
+    )
+    structure = Structure(
+        frame, solver, linear=False, weights=weights, thresholds=kind.graded, relationships=related
+    )
     if grades is not None and not kind.graded:
         raise ShrinkageError("grades is for family='ordinal'.")
     outcome = kind(structure) if grades is None else Grades(structure, grades)

@@ -147,7 +147,10 @@ def lrt(fit0: MixedFit, fit1: MixedFit, *more: MixedFit) -> LikelihoodRatio | Li
 def _described(fit: MixedFit) -> str:
     """Its formula, and those of any other parts."""
     parts = fit._record.outcome.parts.items()
-    return ", ".join([fit.formula, *(f"{name}={part.coding.formula.text!r}" for name, part in parts)])
+    residual = [] if fit.residual is None else [f"residual={fit.residual!r}"]
+    return ", ".join(
+        [fit.formula, *residual, *(f"{name}={part.coding.formula.text!r}" for name, part in parts)]
+    )
 
 
 def _criterion(fit: MixedFit) -> float:

@@ -8,17 +8,18 @@ from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.objectives.linear import LinearModel
 from shrinkage.engine.solve.remainder import Method
-from shrinkage.formula import Contrasts, model_frame, parse
+from shrinkage.formula import Contrasts, model_frame, parse, parse_residual
 from shrinkage.mixed.checks.linear import check_design
 from shrinkage.mixed.estimation import estimate_linear
 from shrinkage.mixed.fit import MixedFit
 from shrinkage.mixed.model.outcomes import Outcome
 from shrinkage.mixed.model.priors import Priors, variance_priors
+from shrinkage.mixed.model.relationships import Relationships, read_relationships
 from shrinkage.mixed.model.streaming import streamed_structure
 from shrinkage.mixed.model.structure import Structure, solver_advice
 from shrinkage.mixed.record import FitRecord
 from shrinkage.mixed.wording import warn_unless_converged
-from shrinkage.tables.partitions import as_partitions
+from shrinkage.tables.partitions import as_partitions, in_memory
 
 
 @one_thread()
@@ -29,6 +30,8 @@ def lmer(
     weights: str | None = None,
     priors: Priors = None,
     *,
+    relationships: Relationships = None,
+    residual: str | None = None,
     contrasts: Contrasts = None,
     solver: Method = "auto",
 ) -> MixedFit:
@@ -41,7 +44,7 @@ def lmer(
     data : table
         A pandas or polars frame, an Arrow table or a dict of columns. Rows with a missing value are
         left out and counted. A Dask DataFrame or a Parquet path is read a part at a time, and the
-        fit then keeps no rows.
+        fit then keeps no rows, unless it has mm(), relationships or a residual structure.
     reml : bool
         Restricted maximum likelihood, or else maximum likelihood.
     weights : str, optional
@@ -49,6 +52,12 @@ def lmer(
     priors : "weak" or dict, optional
         "weak" is blme's default, which keeps variances off zero. A dict maps a grouping factor, a
         (factor, term) pair or "residual" to an `InverseGamma`, a `Fixed` variance or "weak".
+    relationships : dict, optional
+        For a grouping factor whose levels are related, a `Pedigree` or a kinship matrix labelled on both
+        axes. Its levels that have no rows are estimated too.
+    residual : str, optional
+        A structure for the residuals: "diag(site)", "ar1(t | id)", "car1(t | id)", "cs(visit | id)",
+        "us(visit | id)", or a field's "ar1(row):ar1(col)".
     contrasts : str or dict, optional
         How fixed factors are coded: "sum", "helmert" or "poly" for all, or a dict that gives some factors
         one of those, or the level that is their baseline. By default that is the first.
@@ -67,10 +76,14 @@ def lmer(
     parsed, parts = parse(formula), as_partitions(data)
     if len(parsed.outcomes) > 1:
         raise ShrinkageError("lmer needs one column of numbers before the ~, and cbind() is for glmer.")
-    if parts is None:
-        structure = Structure(
-            model_frame(parsed, data, weights, contrasts=contrasts), solver, weights=weights
+    levels, related = read_relationships(relationships)
+    within = None if residual is None else parse_residual(residual)
+    if parts is None or related or within or any(terms.weights for terms in parsed.random):
+        data = in_memory(
+            data, [*dict.fromkeys(parsed.columns + (within.columns if within else ())), weights], "lmer"
         )
+        frame = model_frame(parsed, data, weights, contrasts=contrasts, levels=levels, residual=within)
+        structure = Structure(frame, solver, weights=weights, relationships=related)
     else:
         structure = streamed_structure(parsed, parts, weights, solver, contrasts)
     with progress("Fitting"), solver_advice():

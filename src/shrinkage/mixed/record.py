@@ -12,6 +12,7 @@ from shrinkage.engine.families.protocol import Family
 from shrinkage.engine.model.combinations import Combinations
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.parameters import Parameters
+from shrinkage.engine.model.residuals.covariance import ResidualCovariance
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.accuracy import Quadrature
 from shrinkage.engine.objectives.fitted import Fitted
@@ -71,7 +72,17 @@ class FitRecord(Record):
         weights, sigma = self.structure.frame.weights, float(np.sqrt(self.fitted.residual_variance[0]))
         if weights is None:
             weights = np.broadcast_to(self.structure.mean_weight, self.design.rows)
-        return Gaussian(known_links()["identity"], self.structure.response, weights, sigma)
+        if correlated := self.residual_covariance:
+            weights = weights * correlated.variances[0] / correlated.row_variances
+            sigma *= float(np.sqrt(correlated.variances[0]))
+        return Gaussian(known_links()["identity"], self.structure.response, weights, sigma, correlated)
+
+    @property
+    def residual_covariance(self) -> ResidualCovariance | None:
+        """At the estimates, if the residuals have a structure."""
+        if (structure := self.design.residual_structure) is None:
+            return None
+        return ResidualCovariance(structure, self.fitted.point.values[0, self.parameters.residual_shapes])
 
     def value_of(
         self, wanted: Combinations, coefficients: Floats | None = None, effects: Floats | None = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.engine.families.protocol import Family
+from shrinkage.engine.model.residuals.covariance import ResidualCovariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +15,7 @@ class Gaussian(Family):
     name = "gaussian"
 
     sigma: float
+    correlated: ResidualCovariance | None = None  # if the rows are; the weights hold its variances
 
     def with_sigma(self, sigma: float) -> Self:
         return replace(self, sigma=sigma)
@@ -29,7 +31,10 @@ class Gaussian(Family):
         return self.sigma**2 / float(self.weights.mean())
 
     def draw(self, predictor: Floats, rng: np.random.Generator) -> Floats:
-        noise = rng.standard_normal(predictor.shape)
+        if self.correlated:
+            noise = self.correlated.draw(predictor.size // predictor.shape[-1], rng).reshape(predictor.shape)
+        else:
+            noise = rng.standard_normal(predictor.shape)
         noise *= self.sigma / np.sqrt(self.weights)
         return np.add(noise, predictor, out=noise)
 
@@ -37,4 +42,5 @@ class Gaussian(Family):
         return self.response - predictor
 
     def normal_residuals(self, predictor: Floats, rng: np.random.Generator) -> Floats:
-        return (self.response - predictor) * np.sqrt(self.weights) / self.sigma
+        standardised = (self.response - predictor) * np.sqrt(self.weights) / self.sigma
+        return self.correlated.decorrelate(standardised) if self.correlated else standardised

@@ -21,7 +21,9 @@ import numpy as np
 from scipy.special import betainc, chdtr, chdtrc, digamma
 
 from shrinkage.core.arrays import Floats, times
+from shrinkage.engine.inference.coefficients import satterthwaite_at_optimum
 from shrinkage.engine.inference.effects import draw_group_effects
+from shrinkage.engine.inference.information import mean_variances
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem, fit_linear
 from shrinkage.engine.solve.plan import Plan
@@ -54,6 +56,10 @@ class Reference(NamedTuple):
 def reference(model: LinearModel, response: Floats, hypothesis: Floats) -> Reference:
     """For the test that each row of `hypothesis`, over all of the caller's columns, gives zero."""
     plan, priors = model.plan, model.parameters.priors
+    if model.parameters.shaped:
+        return _as_if_balanced(
+            fit_linear(LinearProblem(LinearModel(plan, True, priors), response[None])), hypothesis
+        )
     smaller = LinearModel(replace(plan, design=plan.design.without(hypothesis)), True, priors)
     null = fit_linear(LinearProblem(smaller, response[None]))
     with np.errstate(all="ignore"):
@@ -65,6 +71,18 @@ def reference(model: LinearModel, response: Floats, hypothesis: Floats) -> Refer
         if steady or not _quick_to_simulate(plan):
             return found
         return found._replace(factor=_simulated_factor(plan, null))
+
+
+def _as_if_balanced(fit: LinearFit, hypothesis: Floats) -> Reference:
+    """Where V is not linear in its parameters, ds is taken to be what it is in a balanced design."""
+    found, q = satterthwaite_at_optimum(fit), len(hypothesis)
+    axes = np.linalg.qr(found.roots[0] @ hypothesis.T)[0]
+    s, t = np.einsum("iq,eij,jq->e", axes, found.slopes[0], axes), np.einsum("eii->e", found.slopes[0])
+    spread = float(s @ found.covariance[0] @ s + found.scale_variance * q * q) / 2
+    if not spread > q**2 / MOST_DF:
+        return Reference(q)
+    excess, n = float(s @ found.covariance[0] @ t + found.scale_variance * q * len(axes)) / 2, q**2 / spread
+    return Reference(q, n, n * max(1 + excess / q, 1) * _mean_log_ratio(q, n))
 
 
 def _to_first_order(problem: LinearProblem, null: Point, tested: Floats) -> tuple[Reference, bool]:
@@ -151,7 +169,7 @@ def _expand(problem: LinearProblem, point: Point, tested: Floats, nearby: Floats
     """By forward differences. `nearby` holds the `_slopes` at a point close by, which set their lengths."""
     parameters, design = problem.parameters, problem.plan.design
     entries, levels = design.layout.entries, design.layout.levels
-    variances = levels / (nearby[0] + nearby[1])[entries.diagonal]  # of a level's mean
+    variances = mean_variances(design.layout, nearby[0] + nearby[1])
     sizes = np.sqrt(variances[entries.rows] * variances[entries.columns])
     step = NOISY_STEP if problem.plan.approximate else EXACT_STEP
     # Off the boundary, so that a covariance can move.

@@ -7,7 +7,6 @@ import numpy as np
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
-from shrinkage.engine.model.layout import Layout
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.linear import solution_at_optimum
 from shrinkage.engine.objectives.penalty import penalise
@@ -72,14 +71,6 @@ def _linear_roots(fit: LinearFit, solution: Solution, responses: Integers) -> Fl
     return solution.columns[:, :-1, :-1] @ design.x_basis * sigma[:, None, None]
 
 
-def score_products(layout: Layout, scores: Floats) -> Floats:
-    """w'V_i w for each entry i, (B, entries, c, c), from the scores Z'w (B, c, effects) of some columns."""
-    entries, spans = layout.entries, layout.spans
-    pairs = zip(entries.rows, entries.columns, strict=True)
-    halves = np.stack([scores[..., spans[i]] @ scores[..., spans[j]].mT for i, j in pairs], axis=1)
-    return (halves + halves.mT) * (entries.multiplicity[:, None, None] / 2)
-
-
 class Satterthwaite(NamedTuple):
     """The variance of an estimate is itself estimated: its degrees of freedom are 2 / Var(log variance)."""
 
@@ -115,10 +106,10 @@ def _satterthwaite(fit: LinearFit, solution: Solution, responses: Integers) -> S
         penalise(here, point, parameters)
         covariance = parameter_covariance(objective, point, here, responses)
     roots = _linear_roots(fit, solution, responses)
-    entries, products = solution.layout.entries, score_products(solution.layout, solution.scores)
+    entries, products = parameters.layout.entries, solution.slope_products()
     slopes, identity = products[..., :-1, :-1], np.eye(roots.shape[1])
     if parameters.profiled:
         return Satterthwaite(roots, slopes - products[..., -1:, -1:] * identity, covariance, 2 / objective.df)
-    shares = np.einsum("bk,bkij->bij", solution.point.values, slopes[:, entries.diagonal])
+    shares = np.einsum("bk,bkij->bij", parameters.ratios(point), slopes[:, entries.diagonal])
     slopes = np.concatenate([slopes, (identity - shares)[:, None]], axis=1)
-    return Satterthwaite(roots, slopes / point.values[:, parameters.residual, None, None], covariance, 0.0)
+    return Satterthwaite(roots, slopes / parameters.units(point)[..., None, None], covariance, 0.0)

@@ -62,4 +62,4 @@ def draw_group_effects(
     for span in design.layout.terms:
         noise = rng.standard_normal((count, span.width, span.levels))
         effects[:, span.effects] = (root[span.columns, span.columns] @ noise).reshape(count, -1)
-    return design.times_z(effects)
+    return design.times_z(design.layout.colour(effects))

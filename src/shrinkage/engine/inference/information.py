@@ -4,10 +4,17 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.threads import one_thread
+from shrinkage.engine.model.layout import Layout
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.solve.elimination import SplitElimination
 from shrinkage.engine.solve.plan import Plan
 from shrinkage.engine.solve.reduction import Reduction
+
+
+def mean_variances(layout: Layout, traces: Floats) -> Floats:
+    """The variance of a level's mean along each axis, from tr(V^-1 V_i). An idle term's is one."""
+    own = traces[layout.entries.diagonal]
+    return np.divide(layout.levels, own, out=np.ones(len(own)), where=own > 0)
 
 
 @one_thread()
@@ -20,7 +27,7 @@ def level_information(plan: Plan, point: Point, place: int) -> Floats:
     design, outer = plan.design, plan.design.terms[place]
     variances = np.zeros_like(point.values)
     for term, span in zip(design.terms, design.layout.terms, strict=True):
-        if term is not outer and term.lies_within(outer):
+        if term is not outer and term.name and term.lies_within(outer):
             variances[:, span.columns] = point.values[:, span.columns]
     solved = outer.z
     if variances.any():

@@ -4,6 +4,10 @@ With F the coefficients' covariance at the estimated variances, and W the invers
 expected information, the adjusted covariance is F - sum_ij W_ij d2F / di dj. The information,
 tr(P V_i P V_j) / 2, is minus half the slope of tr(P V_i) in j. Every solver gives that trace and dF exactly,
 so both second derivatives are differences between a few more solutions, and no row is touched.
+
+Where V is not linear in its parameters, differences would bring in its own bend, and the answer would depend
+on how it is written. There the terms are worked from the rows, with W from the observed information. That
+is SAS's FIRSTORDER, and mmrm's "Kenward-Roger-Linear".
 """
 
 from typing import NamedTuple
@@ -14,8 +18,16 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.memory import require
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
-from shrinkage.engine.inference.coefficients import ONE, Satterthwaite, coefficient_root, score_products
+from shrinkage.engine.inference.coefficients import (
+    ONE,
+    Satterthwaite,
+    coefficient_root,
+    satterthwaite_at_optimum,
+)
+from shrinkage.engine.inference.information import mean_variances
 from shrinkage.engine.objectives.linear import LinearFit, solution_at_optimum
+from shrinkage.engine.solve.correlated import CorrelatedSolution
+from shrinkage.engine.solve.reduction import Reduction
 from shrinkage.engine.solve.solution import Solution
 
 # As shares of the variance of a level's mean. The differences are of second order, so the first leaves
@@ -61,6 +73,8 @@ class KenwardRoger(NamedTuple):
 @one_thread()
 def kenward_roger(fit: LinearFit) -> KenwardRoger:
     """The parameters are the entries of S and then the scale of V, which leaves the estimates as they are."""
+    if fit.problem.parameters.shaped:
+        return _to_first_order(fit)
     solution, root = solution_at_optimum(fit), coefficient_root(fit)
     layout, p = solution.layout, len(root)
     entries, rows = layout.entries, fit.problem.products.rows
@@ -69,7 +83,7 @@ def kenward_roger(fit: LinearFit) -> KenwardRoger:
         f"Kenward and Roger's method, for {entries.count:,} variance parameters and {p:,} coefficients,",
         "Satterthwaite's needs far less.",
     )
-    variances = layout.levels / solution.traces()[0, entries.diagonal]  # of a level's mean
+    variances = mean_variances(layout, solution.traces()[0])
     traces, slopes = _first_derivatives(solution, solution)
     with np.errstate(all="ignore"):
         trace_slopes, bends = _second_derivatives(fit, variances, traces, slopes)
@@ -87,6 +101,37 @@ def kenward_roger(fit: LinearFit) -> KenwardRoger:
     return KenwardRoger(adjusted, Satterthwaite(root[None], slopes[None], covariance[None], 0.0))
 
 
+def _to_first_order(fit: LinearFit) -> KenwardRoger:
+    """The residual variance is profiled, and its error is then independent of the others'."""
+    solution, found, design = solution_at_optimum(fit), satterthwaite_at_optimum(fit), fit.problem.plan.design
+    count, p = found.slopes.shape[1:3]
+    require(
+        8.0 * count * p * design.rows,
+        f"Kenward and Roger's method, for {count:,} variance parameters and {p:,} coefficients,",
+        "Satterthwaite's needs far less.",
+    )
+    values, axes = np.linalg.eigh(found.covariance[0])
+    steps = (axes * np.sqrt(np.maximum(values, 0))).T[values > 0]
+    variates = np.empty((len(steps), p, design.rows))
+    for column in range(p):
+        spherical = solution.directions(solution.scores[:, column]) / solution.root.scale
+        own = design.times_z(solution.root.times(spherical)[0])
+        if isinstance(solution, CorrelatedSolution):
+            own = np.concatenate([own, solution.residual_variates(column)])
+        variates[:, column] = steps @ own
+    split = solution.split if isinstance(solution, CorrelatedSolution) else Reduction(fit.problem.plan).split
+    slopes = np.tensordot(steps, solution.slope_products()[0, :, :p, :p], 1)
+    excess = np.zeros((p, p))
+    for columns, slope in zip(variates, slopes, strict=True):
+        excess += solution.project(split(columns))[0][0] - slope @ slope
+    values, axes = np.linalg.eigh(2 * excess)
+    adjusted = (axes * np.sqrt(1 + np.maximum(values, 0))).T @ found.roots[0]
+    covariance = np.pad(found.covariance, ((0, 0), (0, 1), (0, 1)))
+    covariance[0, -1, -1] = found.scale_variance
+    slopes = np.concatenate([found.slopes, np.eye(p)[None, None]], axis=1)
+    return KenwardRoger(adjusted, Satterthwaite(found.roots, slopes, covariance, 0.0))
+
+
 def _estimated(fit: LinearFit, solution: Solution, units: Floats) -> Floats:
     """A row for each direction in which V was free to move. A variance at zero was, as in pbkrtest."""
     parameters, entries = fit.problem.parameters, solution.layout.entries
@@ -102,7 +147,7 @@ def _first_derivatives(there: Solution, optimum: Solution) -> tuple[Floats, Floa
     entries, scores = optimum.layout.entries, there.scores[:, :-1]
     rewhitened = np.linalg.solve(optimum.columns[0, :-1, :-1].T, there.columns[0, :-1, :-1].T) @ scores
     turn = entries.jacobian(there.point.axes.mT @ optimum.point.axes)[0]
-    return turn @ there.traces(scores)[0], np.tensordot(turn, score_products(there.layout, rewhitened)[0], 1)
+    return turn @ there.traces(scores)[0], np.tensordot(turn, there.slopes.products(rewhitened)[0], 1)
 
 
 def _second_derivatives(

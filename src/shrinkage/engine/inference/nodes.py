@@ -1,8 +1,8 @@
 """Weighted values of the variances that stand for their posterior distribution.
 
 The prior is flat on the standard deviation along each axis and on the partial correlations between
-axes, or the user's inverse gamma. Each variance is proposed from the shifted inverse chi-squared law
-that is exact in balanced data, and importance weights correct for the rest.
+axes, or the user's inverse gamma, and flat on any shapes. Each variance is proposed from the shifted inverse
+chi-squared law that is exact in balanced data, and importance weights correct for the rest.
 """
 
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from shrinkage.engine.model.priors import inverse_gamma_penalty
 from shrinkage.engine.search.quadratic import Quadratic
 
 MOST_NODES, FEWEST_NODES = 256, 8
+MOST_SHAPES = 6
 GRID = 1001  # points on which a variance's law is tabulated
 BUDGET = 3e7  # nanoseconds for one pass over the nodes
 WELL_KNOWN = 0.1  # a variance with a smaller relative error moves standard errors by under 1%
@@ -69,6 +70,9 @@ def posterior_nodes(
     information, marginal = _information(near, entries, varied)
     if count < MOST_NODES:
         varied &= np.sqrt(2 / marginal[entries.diagonal]) > WELL_KNOWN * variances
+    # Many shapes leave importance weights no nodes to spare, and hardly move the effects.
+    shapes = np.arange(entries.size)[parameters.shapes][: MOST_SHAPES + 1]
+    shapes, varied[parameters.shapes] = shapes if len(shapes) <= MOST_SHAPES else shapes[:0], False
     if not varied.any():
         return Nodes(near.point, np.ones(1))
 
@@ -76,11 +80,17 @@ def posterior_nodes(
     rank = np.argsort(order)
     pairs = [e for e in entries.off_diagonal if varied[entries.rows[e]] or varied[entries.columns[e]]]
     pairs.sort(key=lambda e: (rank[entries.columns[e]], rank[entries.rows[e]]))
-    uniforms = iter(_lattice(count, int(varied.sum()) + len(pairs)))
-    total = variances.sum() + 1 if parameters.profiled else variances.sum()
+    lattice, log_weights = _lattice(count, int(varied.sum()) + len(pairs) + len(shapes)), np.zeros(count)
+    if parameters.shaped:
+        own = np.r_[: varied.sum(), len(lattice) - len(shapes) : len(lattice)]
+        tied = entries.diagonal[np.append(order[varied[order]], shapes)]
+        hessian = near.quadratic.hessian[0][np.ix_(tied, tied)]
+        lattice[own], log_weights = _tied(lattice[own], hessian, information[tied])
+    uniforms = iter(lattice)
+    total = variances[parameters.terms].sum() + variances[parameters.residual].sum() + parameters.profiled
     spread = 1.0 if count < 64 else 0.8  # a wider proposal is safer, where there are nodes to spare
 
-    deviations, log_weights = np.sqrt(variances)[None].repeat(count, 0), np.zeros(count)
+    deviations = np.sqrt(np.abs(variances))[None].repeat(count, 0)
     for j in order[varied[order]]:
         at = entries.diagonal[j]
         df = min(near.trace[j] ** 2 / information[at], near.levels[j])
@@ -107,13 +117,36 @@ def posterior_nodes(
     roots *= deviations[..., None]
     points = entries.decompose(roots @ roots.mT)
     points.axes[:] = near.point.axes @ points.axes
-    return Nodes(points, _normalised(log_weights - criterion(points) / 2))
+    points.values[:, parameters.shapes] = variances[parameters.shapes]
+    for j in shapes.tolist():
+        error = np.sqrt(2 / (spread * marginal[entries.diagonal[j]]))
+        centre = variances[j] - np.clip(gradient[j] * error**2 / 2, -3 * error, 3 * error)
+        ends = ndtr((np.array([entries.floor[j], 1 if j in entries.capped else np.inf]) - centre) / error)
+        normal = ndtri(ends[0] + next(uniforms) * (ends[1] - ends[0]))
+        points.values[:, j] = centre + normal * error
+        log_weights += normal**2 / 2
+    weights = _normalised(log_weights - criterion(points) / 2)
+    return Nodes(points[weights > 0], weights[weights > 0]) if len(shapes) else Nodes(points, weights)
+
+
+def _tied(uniforms: Floats, hessian: Floats, information: Floats) -> tuple[Floats, Floats]:
+    """Give the proposals the errors' correlations, by a normal copula, with its share of the log weights.
+
+    A correlation trades against the variances so closely that independent proposals would mostly miss.
+    """
+    precision = hessian / np.sqrt(np.outer(information, information))
+    np.fill_diagonal(precision, 1.01)
+    covariance = np.linalg.inv(precision)
+    deviations, independent = np.sqrt(covariance.diagonal()), ndtri(uniforms)
+    tied = np.linalg.cholesky(covariance) @ independent / deviations[:, None]
+    return ndtr(tied), (independent**2 - tied**2).sum(0) / 2
 
 
 def _information(near: Neighbourhood, entries: Entries, free: Mask) -> tuple[Floats, Floats]:
     """Each entry's information with the others known, and with them unknown."""
     least = near.trace[entries.rows] * near.trace[entries.columns] / near.levels[entries.rows]
     own = near.quadratic.hessian[0].diagonal()
+    least[np.isin(entries.rows, entries.capped)] = 1  # a correlation's range is two
     information = np.maximum(own, least * entries.multiplicity * 0.9)
     scale = free[entries.rows] / np.sqrt(information)
     correlation = near.quadratic.hessian[0] * scale[:, None] * scale

@@ -37,18 +37,24 @@ class Posterior:
         self._kept: dict[bytes, Solution] = {}
         # A profiled point holds ratios to the residual variance. A prior that is flat on the standard
         # deviations themselves gains a factor of sigma for each, which takes a degree of freedom from it.
-        flat = int((~self.parameters.frozen).sum()) if self.parameters.profiled else 0
+        flat = int((~self.parameters.frozen[self.parameters.terms]).sum()) if self.parameters.profiled else 0
         self.residual_df = max(self.objective.df - flat, min(self.objective.df, 3))
 
     @cached_property
     @one_thread()
     def nodes(self) -> Nodes:
-        parameters, solution, layout = self.parameters, self.at_estimate.solution, self.design.layout
+        parameters, solution, layout = self.parameters, self.at_estimate.solution, self.parameters.layout
         with np.errstate(all="ignore"):
             quadratic, trace = self._likelihood(solution, self.point)
-            levels = layout.levels if parameters.profiled else np.append(layout.levels, self.objective.df)
+            levels = np.append(
+                layout.levels, [self.objective.df] * (parameters.entries.size - len(layout.levels))
+            )
             signs = np.where(np.add.reduceat(solution.scores[0, -1] ** 3, layout.starts) < 0, -1.0, 1.0)
             trace = np.maximum(trace[0, parameters.entries.diagonal], 1e-100)
+            # Where a variance also moves covariances, its trace says nothing of its degrees of freedom.
+            unscored = parameters.unscored
+            bends = quadratic.hessian[0].diagonal()[parameters.entries.diagonal[unscored]]
+            trace[unscored] = np.sqrt(np.abs(bends) * levels[unscored])
             near = Neighbourhood(self.point, quadratic, trace, levels, signs)
             return posterior_nodes(near, parameters, self._criterion, self.cost, self.with_noise)
 
@@ -76,12 +82,10 @@ class Posterior:
         key, design = points.values.tobytes() + points.axes.tobytes(), self.design
         if key in self._kept:
             return self._kept[key]
-        products = self.problem.products
-        solution = Solution(products.blocks, products.columns(np.arange(1)), self.parameters.relative(points))
+        solution = self.objective.solution(self.parameters.relative(points), np.arange(1))
         layout, width = design.layout, design.layout.first.width
-        cells = (
-            2 * layout.remaining**2 + (2 * len(design.x) + 6 * width) * layout.size + 2 * width * design.rows
-        )
+        cells = (2 * len(design.x) + 6 * width) * layout.size + 2 * width * design.rows
+        cells += 4 * layout.remaining**2 + 40 * design.rows if design.general else 2 * layout.remaining**2
         if self.plan.batch == 1 and 8 * cells * (len(self._kept) + 1) <= KEPT_BYTES:
             self._kept[key] = solution
         return solution
@@ -167,7 +171,9 @@ class GeneralisedPosterior(Posterior):
 
     def _solved(self, model: LinearModel, response: Floats) -> tuple[LinearProblem, Point, Solution]:
         linear = LinearProblem(model, response[None])
-        point = self.fit.problem.parameters.relative(self.fit.fitted.point).extended(np.ones((1, 1)))
+        point = self.fit.fitted.point.leading(self.fit.problem.parameters.shapes.stop).extended(
+            np.ones((1, 1))
+        )
         return linear, point, linear.objective().solve(point, np.arange(1))
 
     @one_thread()
@@ -183,7 +189,7 @@ class GeneralisedPosterior(Posterior):
     def _likelihood(self, solution: Solution, point: Point) -> tuple[Quadratic, Floats]:
         """The linear model's own optimum lies lower, so its gradient is made to agree with the fit's."""
         quadratic, trace = super()._likelihood(solution, point)
-        terms = slice(self.design.layout.entries.count)
+        terms = self.parameters.in_v
         restriction = trace[:, terms] - solution.traces()
         own = self.fit.objective().likelihood(self.fit.fitted.point, curvature=False)
         quadratic.gradient[:, terms] = own.gradient[:, terms] + restriction
@@ -195,7 +201,7 @@ class GeneralisedPosterior(Posterior):
         The family's own parameters stay at theirs, as they do in the weights. They may be on a boundary.
         """
         objective, values = self.fit.objective(), np.empty(len(points))
-        scalars = slice(self.parameters.terms.stop, objective.parameters.entries.size)
+        scalars = slice(self.parameters.shapes.stop, objective.parameters.entries.size)
         coefficients = objective.parameters.coefficients
         rest = objective.parameters.entries_in(coefficients)
         for i in range(len(points)):

@@ -9,8 +9,8 @@ from shrinkage.core.arrays import Floats, Integers, Mask, dot
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import coefficient_root
-from shrinkage.engine.model.parameters import Quantity
 from shrinkage.engine.model.point import Entries, Point
+from shrinkage.engine.model.quantities import Quantity
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, fit_linear
 from shrinkage.engine.search.newton import minimise
@@ -63,6 +63,7 @@ class _Pulled:
         self.first = np.array([quantity.first for quantity in quantities])
         self.second = np.array([quantity.second for quantity in quantities])
         self.correlation = np.array([quantity.kind == "correlation" for quantity in quantities])
+        self.ratios = np.array([-1 if quantity.ratio is None else quantity.ratio for quantity in quantities])
         self.targets, self.stiffness = np.zeros((2, len(quantities)))
 
     def measure(self, point: Point, members: Integers) -> tuple[Floats, Floats]:
@@ -74,6 +75,11 @@ class _Pulled:
             variance = np.where(scaled, variance, 1)[:, None]
             gradient = (gradient - (scaled * value / 2)[:, None] * slope / variance) / np.sqrt(variance)
             value = value / np.sqrt(variance[:, 0])
+        if len(own := np.flatnonzero(self.ratios[members] >= 0)):
+            places = self.ratios[members][own]
+            gradient[own] *= point.values[own, places, None]
+            gradient[own, self.parameters.entries.diagonal[places]] = value[own]
+            value[own] *= point.values[own, places]
         return value, gradient
 
     def __call__(self, point: Point, responses: Integers, curvature: bool = True) -> Quadratic:
@@ -102,6 +108,8 @@ def _quantity_limits(
     limits[plain] = _searched(objective, optimum, [quantities[at] for at in plain], rise)
     deviations = [at for at, quantity in enumerate(quantities) if quantity.kind == "sd"]
     limits[deviations] = np.sqrt(limits[deviations])
+    for at, quantity in enumerate(quantities):
+        limits[at] **= quantity.power
     vanishing = {(quantities[at].group, *quantities[at].columns) for at in deviations if limits[at, 0] == 0}
     bounded = [
         at
@@ -134,6 +142,7 @@ def _sprung(
     hessian = here.hessian[0] + 1e-8 * np.diag(here.hessian[0].diagonal())
     error = np.sqrt(2 * dot(gradient, np.linalg.solve(hessian, np.nan_to_num(gradient).T).T))
     error = np.where(pulled.correlation, np.clip(error, 1e-3, 0.5), error)
+    error = np.where([quantity.kind == "rho" for quantity in both], np.minimum(error, 0.5), error)
     pulled.stiffness = 2 * stiffness / error**2
 
     def held_at(targets: Floats, members: Integers) -> tuple[Floats, Floats]:

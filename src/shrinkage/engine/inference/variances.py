@@ -20,6 +20,10 @@ def variance_errors(fit: Fit) -> Floats:
         if quantity.owner == "terms" or parameters.searches_residual:
             along = parameters.on_point(quantity).first @ point.axes[0]
             gradient[:] = along[entries.rows] * along[entries.columns] * entries.multiplicity
+        if quantity.ratio is not None:
+            gradient *= point.values[0, quantity.ratio]
+            unit = point.values[0, parameters.residual].prod()
+            gradient[entries.diagonal[quantity.ratio]] = quantity.first[0] ** 2 * unit
     scale_part: Floats | float = 0.0
     if not isinstance(fit, LinearFit):
         covariance = entry_covariance(fit)

@@ -11,22 +11,31 @@ from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.engine.model.compression import Rows
 from shrinkage.engine.model.conditioning import orthonormalised
 from shrinkage.engine.model.layout import Layout, TermSpan
-from shrinkage.engine.model.residual import Independent, Residual
-from shrinkage.engine.model.terms import GroupedTerm, RandomTerm
+from shrinkage.engine.model.residuals.structure import ResidualStructure
+from shrinkage.engine.model.residuals.weights import Independent
+from shrinkage.engine.model.terms import ConditionedTerm, RandomTerm
 
 
 class ConditionedDesign:
     """Whitened, orthonormal columns without aliased ones, and the terms from the largest down.
 
-    The caller numbers its terms as it gave them, and `place` says where each one is here. If it gave
-    none, one term with a single level stands in, and its variance is held at zero.
+    The caller numbers its terms as it gave them, and `place` says where each one is here. The first
+    term is eliminated. If the model is `general` none can be, and then, as when it has no terms, an idle one
+    comes first, whose variance is held at zero.
     """
 
     def __init__(
-        self, x: Floats, terms: Sequence[RandomTerm], residual: Residual, compressed: Rows | None = None
+        self,
+        x: Floats,
+        terms: Sequence[RandomTerm],
+        residual: Independent,
+        compressed: Rows | None = None,
+        residual_structure: ResidualStructure | None = None,
     ) -> None:
         """`compressed` is where the columns came from, if they are not the data's own rows."""
-        self.residual, self.rows = residual, x.shape[1]
+        self.residual, self.residual_structure, self.rows = residual, residual_structure, x.shape[1]
+        self.general = residual_structure is not None or not all(term.grouped for term in terms)
+        self.idle = self.general or not terms
         self.observations = self.rows if compressed is None else int(compressed.counts.sum())
         constant = (
             residual.whiten(np.broadcast_to(1.0, self.rows)) if compressed is None else compressed.dense[0]
@@ -38,15 +47,18 @@ class ConditionedDesign:
         self.log_det_x = -2 * float(np.log(self.x_basis[:, self.x_kept].diagonal()).sum())
 
         order = sorted(range(len(terms)), key=lambda t: -terms[t].levels * len(terms[t].z))
-        self.place = [order.index(t) for t in range(len(terms))]
-        self.terms = [
-            GroupedTerm.conditioned(terms[t], residual.whiten(terms[t].z), constant, self.observations)
+        self.place = [self.idle + order.index(t) for t in range(len(terms))]
+        self.terms = [ConditionedTerm.idle(self.rows)] if self.idle else []
+        self.terms += [
+            ConditionedTerm.of(terms[t], residual.whiten(terms[t].z), constant, self.observations)
             for t in order
         ]
-        if not terms:
-            ones = np.ones((1, self.rows))
-            self.terms = [GroupedTerm(np.zeros(self.rows, np.int32), 1, ones, (1,), "", {}, ones[:, :1])]
-        self.layout = Layout([(term.levels, term.blocks) for term in self.terms])
+        self.layout = Layout([term.shape for term in self.terms])
+
+    @property
+    def shaped(self) -> bool:
+        """Whether V has parameters other than the entries of S."""
+        return bool(self.layout.patterned or self.residual_structure)
 
     def reweighted(self, root_weights: Floats) -> "ConditionedDesign":
         """An unweighted design with these weights, and with the same basis for the random terms."""
@@ -67,9 +79,9 @@ class ConditionedDesign:
         design.x, design.x_basis = combinations @ self.x, combinations @ self.x_basis
         return design
 
-    def random_terms(self) -> list[tuple[GroupedTerm, TermSpan]]:
+    def random_terms(self) -> list[tuple[ConditionedTerm, TermSpan]]:
         """The caller's terms, each with where it lies, from the largest down."""
-        return list(zip(self.terms, self.layout.terms, strict=True))[: len(self.place)]
+        return list(zip(self.terms, self.layout.terms, strict=True))[self.idle :]
 
     def estimable(self, x: Floats) -> Mask:
         """Which columns of `x` (p, rows) relate the aliased columns to the others as the data do."""
@@ -88,17 +100,16 @@ class ConditionedDesign:
         parts = [term.totals(columns).reshape(len(columns), len(term.z) * term.levels) for term in self.terms]
         return np.concatenate(parts, axis=1)
 
-    def owner(self, column: int) -> GroupedTerm:
+    def owner(self, place: int) -> ConditionedTerm:
         """The term that one of the variances belongs to."""
-        return next(
-            t for t, span in zip(self.terms, self.layout.terms, strict=True) if column < span.columns.stop
-        )
+        places = self.layout.places
+        return next(term for term, span in self.random_terms() if place <= places[span.columns.stop - 1])
 
     def variance_of(self, term: int, column: int) -> tuple[int, float]:
         """Which variance an uncorrelated column of the caller's has, and its ratio to the caller's."""
         own, span = self.terms[self.place[term]], self.layout.terms[self.place[term]]
         row = list(own.columns.values()).index(column)
-        return span.columns.start + row, float(own.basis[row, column]) ** -2
+        return int(self.layout.places[span.columns.start + row]), float(own.basis[row, column]) ** -2
 
     def covariance(self, matrices: Floats, term: int) -> Floats:
         """A term's part of `matrices` (B, K, K), in the caller's columns."""

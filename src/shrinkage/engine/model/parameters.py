@@ -1,17 +1,20 @@
-"""What each place in a point holds, and the named quantities that are reported from it."""
+"""What each place in a point holds."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
+from shrinkage.engine.model.chain_rule import through_patterns
 from shrinkage.engine.model.design import ConditionedDesign
-from shrinkage.engine.model.point import Point, entries_of
+from shrinkage.engine.model.point import Point, ShapedPoint, entries_of
 from shrinkage.engine.model.priors import Fixed, InverseGamma, Prior, VariancePriors
+from shrinkage.engine.model.quantities import Quantity, of_residual, of_terms
 
 POSITIVE_REACH = 0.9  # the share that one step may take from a variance that cannot be zero
+LEAST_RATIO = 1e-7  # of two residual variances. One this small is as good as zero, and costs seven digits.
 
 
 class Scalar(NamedTuple):
@@ -23,44 +26,37 @@ class Scalar(NamedTuple):
     may_run_off: bool = False  # whether its optimum, with that of others of its name, may be infinite
 
 
-class Quantity(NamedTuple):
-    """A function of first' M second, where M is the matrix of one owner's part of a point."""
+class Shape(NamedTuple):
+    """A parameter of V that does not scale with it."""
 
-    kind: Literal["sd", "correlation", "value"]
-    owner: Literal["terms", "residual", "coefficients", "family"]
-    first: Floats
-    second: Floats
-    group: str = ""
-    columns: tuple[str, ...] = ()
-    far: float = np.inf  # a distance from its estimate at which it is as good as on its bound
+    floor: float
+    reach: float  # the share of the way to its floor that one step may go
+    headroom: float | None = None  # the same of the way to one, if it is a correlation
+    scored: bool = False
 
     @property
-    def name(self) -> str:
-        if self.owner == "residual":
-            return "sigma"
-        return f"{'sd' if self.kind == 'sd' else 'corr'}({', '.join(self.columns)} | {self.group})"
+    def is_correlation(self) -> bool:
+        return self.headroom is not None
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return {"sd": (0, np.inf), "correlation": (-1, 1), "value": (-np.inf, np.inf)}[self.kind]
 
-    def of(self, matrices: Floats) -> Floats:
-        """Its value for each of `matrices` (B, n, n). A correlation with a constant is missing."""
-        entry = matrices @ self.second @ self.first
-        if self.kind == "sd":
-            return np.sqrt(np.maximum(entry, 0))
-        if self.kind == "correlation":
-            product = (matrices @ self.first @ self.first) * (matrices @ self.second @ self.second)
-            return np.clip(entry / np.sqrt(np.where(product > 0, product, np.nan)), -1, 1)
-        return entry
+def _shapes(design: ConditionedDesign) -> list[Shape]:
+    """A term's covariance may be singular, but the residuals' may not."""
+    shapes = [Shape(own.pattern.least_correlation, 1, 1) for own in design.layout.with_correlation]
+    if structure := design.residual_structure:
+        shapes += [Shape(LEAST_RATIO, POSITIVE_REACH, scored=not structure.correlations)] * structure.ratios
+        for own in structure.correlations:
+            shapes.append(Shape(own.floor, POSITIVE_REACH if own.floor else 1, POSITIVE_REACH))
+    return shapes
 
 
 class Parameters:
-    """A point holds the terms' covariances, then any residual variance, coefficients and family's scalars.
+    """A point holds the terms' covariances, then any shapes, residual variance, coefficients and family's.
+
+    The shapes are the patterns' correlations, then the residual structure's ratios and correlations.
 
     Attributes
     ----------
-    terms, residual, coefficients, family : slice
+    terms, shapes, residual, coefficients, family : slice
         Each owner's places. A linear model solves for its coefficients, so its points hold none.
     formulas : list of slices
         Where in a gradient lies each set of the family's scalars that may run off together.
@@ -70,6 +66,8 @@ class Parameters:
         The prior of each place that has one.
     frozen, reach : arrays
         The places that are not searched, and the share of each value that one step may take away.
+    unscored : list
+        The places in which V need not grow, so that Fisher's information does not follow from the average.
     """
 
     def __init__(
@@ -84,11 +82,25 @@ class Parameters:
         self.profiled = linear and may_profile and not priors.set_scale
         residual = (0.0,) if linear and not self.profiled else ()
         coefficients = () if linear else (-np.inf,) * len(design.x)
-        self.entries = entries_of(
-            design.layout.blocks, (*residual, *coefficients, *(scalar.floor for scalar in family))
+        self.layout, self.shaped = design.layout.variances, design.shaped
+        shapes, start = _shapes(design), self.layout.entries.size
+        floors = (
+            *(shape.floor for shape in shapes),
+            *residual,
+            *coefficients,
+            *(own.floor for own in family),
         )
-        edges = accumulate([0, design.layout.entries.size, len(residual), len(coefficients), len(family)])
-        self.terms, self.residual, self.coefficients, self.family = (slice(*ends) for ends in pairwise(edges))
+        capped = tuple(place for place, shape in enumerate(shapes, start) if shape.is_correlation)
+        self.entries = entries_of(self.layout.blocks, floors, capped)
+        edges = accumulate([0, start, len(shapes), len(residual), len(coefficients), len(family)])
+        self.terms, self.shapes, self.residual, self.coefficients, self.family = (
+            slice(*ends) for ends in pairwise(edges)
+        )
+        self.residual_shapes = slice(start + len(design.layout.with_correlation), self.shapes.stop)
+        self.unscored = [place for place, shape in enumerate(shapes, start) if not shape.scored]
+        self.unscored += [0] if design.idle else []
+        for _, _, places in (own for own in design.layout.patterned if not own.pattern.homogeneous):
+            self.unscored += range(places.start, places.stop)
         self.formulas: list[slice] = []
         start = self.entries_in(self.family).start
         for (_, runs_off), scalars in groupby(family, lambda scalar: (scalar.name, scalar.may_run_off)):
@@ -96,11 +108,15 @@ class Parameters:
             if runs_off:
                 self.formulas.append(own)
 
-        self.prior_at: dict[int, Prior] = dict(priors.terms) if design.place else {0: Fixed(0.0)}
+        self.prior_at: dict[int, Prior] = dict(priors.terms)
+        if design.idle:
+            self.prior_at[0] = Fixed(0.0)
         if priors.residual:
             self.prior_at[self.residual.start] = priors.residual
         self.frozen, self.reach = np.zeros(self.entries.size, np.bool_), np.ones(self.entries.size)
         self.reach[self.residual] = POSITIVE_REACH
+        self.reach[self.shapes] = [shape.reach for shape in shapes]
+        self.headroom = np.array([shape.headroom for shape in shapes if shape.is_correlation])
         self.reach[self.family] = [1 if scalar.may_vanish else POSITIVE_REACH for scalar in family]
         for place, prior in self.prior_at.items():
             if isinstance(prior, Fixed):
@@ -127,29 +143,46 @@ class Parameters:
         shift = self.entries.count - self.entries.size
         return slice(scalars.start + shift, scalars.stop + shift)
 
+    @property
+    def in_v(self) -> slice:
+        """Where the parameters of V lie in a gradient."""
+        return slice(self.entries_in(self.shapes).stop)
+
+    def ratios(self, point: Point) -> Floats:
+        """The terms' variances, over the residual's."""
+        own = point.values[:, self.terms]
+        return own / point.values[:, self.residual] if self.searches_residual else own
+
+    def units(self, point: Point) -> Floats:
+        """For each entry of a gradient, the residual variance if it scales with that, and otherwise one."""
+        units = point.values[:, self.residual].repeat(self.entries.count, 1)
+        units[:, self.entries_in(self.shapes)] = 1
+        return units
+
     def relative(self, point: Point) -> Point:
         """The terms' S."""
         relative = point.leading(self.terms.stop)
         if self.searches_residual:
             relative.values /= point.values[:, self.residual]
-        return relative
+        if not self.shaped:
+            return relative
+        shapes, slopes = point.values[:, self.shapes].copy(), None
+        if self.design.layout.patterned:
+            relative, slopes = through_patterns(self.design.layout, relative, shapes)
+        residual = shapes[:, len(self.design.layout.with_correlation) :]
+        return ShapedPoint(relative.values, relative.axes, shapes, residual, slopes)
+
+    def components(self, point: Point, unit: Floats) -> Floats:
+        """The matrices of the terms' places, times each one's `unit`, and of the shapes."""
+        own = point.leading(self.shapes.stop)
+        own.values[:, self.terms] = self.ratios(point) * unit[:, None]
+        return own.matrices()
 
     def variance_components(self) -> Iterator[Quantity]:
-        """Each standard deviation and correlation, in the caller's order and columns, and then sigma."""
-        design = self.design
-        for place in design.place:
-            term, span = design.terms[place], design.layout.terms[place]
-            sides = np.zeros((term.basis.shape[1], self.terms.stop))
-            sides[:, span.columns] = term.basis.T
-            columns, block = list(term.columns.items()), np.arange(len(term.blocks)).repeat(term.blocks)
-            for row, (name, i) in enumerate(columns):
-                yield Quantity("sd", "terms", sides[i], sides[i], term.name, (name,))
-                for earlier, (other, j) in enumerate(columns[:row]):
-                    if block[earlier] == block[row]:
-                        yield Quantity("correlation", "terms", sides[i], sides[j], term.name, (other, name))
+        """The terms' and then the residual's."""
+        yield from of_terms(self.design)
         if self.linear:
-            root = np.sqrt([design.residual.scale])
-            yield Quantity("sd", "residual", root, root, "Residual", ("",))
+            yield from of_residual(self.design, self.residual_shapes.start)
 
     def fixed_effects(self, wanted: Mask) -> Iterator[Quantity]:
         """Some of the caller's coefficients."""
@@ -159,5 +192,6 @@ class Parameters:
     def on_point(self, quantity: Quantity) -> Quantity:
         """The same quantity, of a whole point's matrix."""
         sides = np.zeros((2, self.entries.size))
-        sides[:, getattr(self, quantity.owner)] = quantity.first, quantity.second
+        start = getattr(self, quantity.owner).start
+        sides[:, start : start + len(quantity.first)] = quantity.first, quantity.second
         return quantity._replace(first=sides[0], second=sides[1])

@@ -55,14 +55,30 @@ class Point:
         return (self.axes * self.values[:, None]) @ self.axes.mT
 
 
+@dataclass(slots=True, eq=False)
+class ShapedPoint(Point):
+    """The terms' S, in a model that also has correlations or several residual variances."""
+
+    shapes: Floats  # the values of those, (B, count)
+    residual: Floats  # the last of them, which are the residual structure's
+    slopes: Floats | None  # of S along its axes, (B, parameters, K, K), if any block follows a pattern
+
+    def same_as(self, other: Point) -> bool:
+        alike = isinstance(other, ShapedPoint) and np.array_equal(self.shapes, other.shapes)
+        return alike and Point.same_as(self, other)
+
+
 class Entries:
     """The free entries (row >= column) of a block-diagonal symmetric matrix.
 
     Derivatives and steps are vectors over the entries of U'SU, where S is diagonal. After the blocks
-    comes a scalar for each of `floors`, its lower bound.
+    comes a scalar for each of `floors`, its lower bound. The places `capped` cannot exceed one.
     """
 
-    def __init__(self, blocks: tuple[int, ...], floors: tuple[float, ...] = ()) -> None:
+    def __init__(
+        self, blocks: tuple[int, ...], floors: tuple[float, ...] = (), capped: tuple[int, ...] = ()
+    ) -> None:
+        self.capped = list(capped)
         self.floor = np.array([0.0] * sum(blocks) + list(floors))
         blocks += (1,) * len(floors)
         self.size = sum(blocks)
@@ -88,15 +104,21 @@ class Entries:
             values, vectors = np.linalg.eigh(matrices[:, block, block])
             point.values[:, block] = values * (values > 1e-14 * np.abs(values[:, -1:]))
             point.axes[:, block, block] = vectors
-        np.maximum(point.values, self.floor, out=point.values)
+        point.values = self._bounded(point.values)
         return point
+
+    def _bounded(self, values: Floats) -> Floats:
+        values = np.maximum(values, self.floor)
+        if self.capped:
+            values[:, self.capped] = np.minimum(values[:, self.capped], 1)
+        return values
 
     def move(self, point: Point, step: Floats) -> Point:
         """Add a step to the entries. A variance that it would take below zero becomes exactly zero."""
         entries = step.copy()
         entries[:, self.diagonal] += point.values
         if not self.correlated:
-            return Point(np.maximum(entries, self.floor), point.axes.copy())
+            return Point(self._bounded(entries), point.axes.copy())
         moved = self.decompose(self.matrix(entries))
         return Point(moved.values, point.axes @ moved.axes)
 

@@ -42,7 +42,8 @@ class Attempt(NamedTuple):
 
 def has_quadrature(design: ConditionedDesign) -> bool:
     """Whether the likelihood splits into one small integral for each level."""
-    return len(design.random_terms()) == 1 and len(design.terms[0].z) <= MOST_EFFECTS
+    plain = not (design.general or design.layout.patterned)
+    return plain and len(design.random_terms()) == 1 and len(design.terms[0].z) <= MOST_EFFECTS
 
 
 def first_nodes(design: ConditionedDesign, quadrature: Quadrature, observations: float) -> int:

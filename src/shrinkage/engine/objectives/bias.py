@@ -31,27 +31,35 @@ def is_biased(objective: LaplaceObjective, found: Optimum) -> bool:
     point.values[0, terms] = np.maximum(point.values, found.errors * ~parameters.frozen)[0, terms]
     if not (found.converged[0] and objective.start):
         return True
-    weights, variances = np.abs(objective.start.expansion.weight), point.matrices()[0].diagonal()
+    weights, variances = (
+        np.abs(objective.start.expansion.weight),
+        parameters.relative(point).matrices()[0].diagonal(),
+    )
     doubtful = [
         place
-        for place, (term, span) in enumerate(design.random_terms())
+        for place, (term, span) in enumerate(design.random_terms(), design.idle)
         if _rough_bias(term.weighted(np.sqrt(weights)).sizes(), variances[span.columns]) > HARMLESS
     ]
     if not doubtful:
         return False
-    if any(design.layout.terms[place].width > MOST_EFFECTS for place in doubtful):
+    apart = all(
+        design.terms[place].grouped and len(design.terms[place].z) <= MOST_EFFECTS for place in doubtful
+    )
+    if design.layout.patterned or not apart:
         return True
     mode = objective.mode(point)
     change = sum(_gradient_change(objective, point, mode, place) for place in doubtful)
     free = ~parameters.frozen[entries.rows]
     covariance = np.zeros((entries.count, entries.count))
-    covariance[np.ix_(free, free)] = 2 * np.linalg.pinv(objective.hessian(mode)[np.ix_(free, free)], 0, True)
+    covariance[np.ix_(free, free)] = 2 * np.linalg.pinv(
+        objective.hessian(point, mode)[np.ix_(free, free)], 0, True
+    )
     shift, fixed = -covariance @ change / 2, parameters.entries_in(parameters.coefficients)
 
     moved = entries.move(point, shift[None]).matrices()[0].diagonal()
     errors = np.sqrt(np.einsum("ai,ab,bi->i", design.x_basis, covariance[fixed, fixed], design.x_basis))
     sizes = np.abs(point.values[0, parameters.coefficients] @ design.x_basis) + errors
-    close_variances = np.abs(moved - variances)[terms] <= 2 * HARMLESS * variances[terms]
+    close_variances = np.abs(moved[terms] - variances) <= 2 * HARMLESS * variances
     return not (close_variances.all() and (np.abs(shift[fixed] @ design.x_basis) <= HARMLESS * sizes).all())
 
 
@@ -72,6 +80,7 @@ def _gradient_change(objective: LaplaceObjective, point: Point, mode: Mode, plac
     whole, parameters, family = objective.plan.design, objective.parameters, mode.working.family
     span, design = whole.layout.terms[place], copy(whole)
     design.terms, design.layout = [whole.terms[place]], Layout([whole.layout.shapes[place]])
+    design.general = design.idle = False
     plan = Plan(design, None, objective.plan.cost, 1)
     effects = mode.effects
     effects[:, span.effects] = 0

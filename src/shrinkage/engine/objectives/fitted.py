@@ -5,8 +5,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask
-from shrinkage.engine.model.parameters import Parameters, Quantity
+from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Point
+from shrinkage.engine.model.quantities import Quantity
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Fitted:
     coefficients: Floats  # (B, p); zero for an aliased column
     covariance: Floats  # (B, K, K), absolute
     effects: Floats
+    components: Floats  # what `value_of` reads
 
     @classmethod
     def join(cls, parts: "list[Fitted]") -> "Fitted":
@@ -34,9 +36,14 @@ class Fitted:
     def value_of(self, quantity: Quantity) -> Floats:
         """One of the variance components, in each fit."""
         if quantity.owner == "residual":
-            return np.sqrt(self.residual_variance)
-        return quantity.of(self.covariance)
+            ratio = 1 if quantity.ratio is None else self.point.values[:, quantity.ratio]
+            return np.sqrt(self.residual_variance * ratio)
+        size = len(quantity.first)
+        return quantity.of(self.components[:, :size, :size])
 
 
 def vanished(parameters: Parameters, point: Point) -> Mask:
-    return ((point.values == 0) & ~parameters.frozen)[:, parameters.terms]
+    zero = ((point.values == 0) & ~parameters.frozen)[:, parameters.terms]
+    for place, own in enumerate(parameters.design.layout.with_correlation, parameters.shapes.start):
+        zero[:, own.places.start] |= np.isin(point.values[:, place], [parameters.entries.floor[place], 1])
+    return zero

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, times
 from shrinkage.engine.model.parameters import Parameters
-from shrinkage.engine.model.point import Point
+from shrinkage.engine.model.point import Point, ShapedPoint
 from shrinkage.engine.objectives.penalty import penalise
 from shrinkage.engine.search.curvature import scoring_hessian
 from shrinkage.engine.search.quadratic import CHEAP, Quadratic
@@ -26,7 +26,9 @@ class GaussianObjective(ABC):
         self.plan, self.parameters, self.products, self.reml = plan, parameters, products, reml
         self.cost = plan.cost
         # A criterion without its penalty is not stationary, so it needs the optimum more closely.
-        self.tolerance = 1e-11 if plan.cost < CHEAP or parameters.prior_at else 1e-7
+        self.tolerance = (
+            1e-11 if plan.cost < CHEAP or parameters.priors.terms or parameters.priors.residual else 1e-7
+        )
         self.df = products.rows - len(plan.design.x) if reml else products.rows
         self._lone = products.columns(np.arange(1)) if len(products.y.within) == 1 else None
         self._last: Solution | None = None
@@ -47,8 +49,18 @@ class GaussianObjective(ABC):
         if self._lone and self._last and self._last.point.same_as(relative):
             return self._last
         self._last = None  # frees its memory first
-        self._last = Solution(self.products.blocks, self._lone or self.products.columns(responses), relative)
+        self._last = self.solution(relative, responses)
         return self._last
+
+    def solution(self, relative: Point, responses: Integers) -> Solution:
+        """A new one."""
+        if self.products.responses is None:
+            return Solution(self.products.blocks, self._lone or self.products.columns(responses), relative)
+        from shrinkage.engine.solve.correlated import CorrelatedSolution
+
+        assert isinstance(relative, ShapedPoint)
+        response = self.products.responses[0 if self._lone else responses[0]]
+        return CorrelatedSolution(self.plan, np.vstack([self.plan.design.x, response]), relative)
 
     def criterion(self, solution: Solution, point: Point) -> Floats:
         """-2 log likelihood, without the penalty."""
@@ -73,13 +85,13 @@ class GaussianObjective(ABC):
         trace, signal, information = self._in_parameters(
             solution.derivatives(self.reml, curvature), solution, point
         )
-        hessian = scoring_hessian(self.parameters.entries, point.values, trace, signal, information, rows)
+        hessian = scoring_hessian(self.parameters, point.values == 0, trace, signal, information)
         # A lone first column is eliminated with no subtraction, so its variance may be any size.
         cancelling = slice(1 if layout.first.width == 1 else 0, None)
         ratios = solution.point.values[:, cancelling]
         value = self.criterion(solution, point)
         value[(ratios / layout.levels[cancelling]).max(1, initial=0) * rows > LARGEST_RATIO] = np.inf
-        noise = 1e-15 * rows * (20 + ratios.max(1, initial=0)) + solution.error
+        noise = 1e-15 * rows * (20 + ratios.max(1, initial=0)) + solution.error + self.plan.rounding
         return Quadratic(value, trace - signal, hessian, noise), trace
 
 
@@ -116,8 +128,8 @@ class ScaledObjective(GaussianObjective):
         information[:, :-1, :-1] = derivatives.information
         information[:, -1] = information[..., -1] = signal
         jacobian = np.eye(count)[None].repeat(batch, 0)
-        jacobian[:, -1, entries.diagonal[self.parameters.terms]] = -solution.point.values
-        jacobian /= residual[..., None]
+        jacobian[:, -1, entries.diagonal[self.parameters.terms]] = -self.parameters.ratios(point)
+        jacobian /= self.parameters.units(point)[..., None]
         return CriterionDerivatives(
             times(jacobian, trace),
             times(jacobian, signal) * fit,

@@ -18,7 +18,7 @@ from shrinkage.engine.objectives.laplace import LaplaceObjective
 from shrinkage.engine.objectives.mode import Working
 from shrinkage.engine.objectives.propagation import Propagation, PropagationObjective
 from shrinkage.engine.objectives.quadrature import QuadratureObjective
-from shrinkage.engine.search.moments import ratio_guess
+from shrinkage.engine.search.moments import ratio_guess, starting_correlations
 from shrinkage.engine.search.restarts import search
 from shrinkage.engine.search.starts import Guess
 from shrinkage.engine.solve.plan import Plan
@@ -106,6 +106,7 @@ def fit_generalised(problem: GeneralisedProblem) -> GeneralisedFit:
         coefficients=found.point.values[:, parameters.coefficients] @ problem.plan.design.x_basis,
         covariance=mode.elimination.point.matrices(),
         effects=mode.effects,
+        components=parameters.components(found.point, np.ones(1)),
     )
     return GeneralisedFit(problem, fitted, integration, shortfall)
 
@@ -125,6 +126,9 @@ def _starting_point(problem: GeneralisedProblem) -> tuple[Working, Guess]:
     # Far from zero the linear approximation overstates a variance, as exp(u) - 1 does u.
     ratios = np.log1p(ratio_guess(design.layout, totals, sizes, np.ones(1)))
     # That model's predictor is the link of a mean over the groups, and not the median group's.
-    shift = problem.family.link.median_shift(float(np.minimum(ratios, LARGEST_START).sum()))
-    scalars = np.concatenate([coefficients + shift * design.x.sum(1), problem.family.values])[None]
+    shift = problem.family.link.median_shift(float(np.minimum(ratios, LARGEST_START)[:, design.idle :].sum()))
+    correlations = starting_correlations(problem.parameters, 1)[0]
+    scalars = np.concatenate([correlations, coefficients + shift * design.x.sum(1), problem.family.values])[
+        None
+    ]
     return working, Guess(ratios, totals, sizes, np.ones(1), scalars, LARGEST_START)

@@ -85,13 +85,15 @@ class LaplaceObjective:
         if own:
             gradient.append(own.gradient(variances, pull, own.rows.score))
 
-        hessian = self.hessian(mode, own) if curvature else np.zeros((self.parameters.entries.count,) * 2)
+        hessian = (
+            self.hessian(point, mode, own) if curvature else np.zeros((self.parameters.entries.count,) * 2)
+        )
         value += float(log_det_slope @ change + elimination.log_det_v[0]) + family.constant
         size = np.abs(here.weight)
-        noise = size @ change**2 + 1e-14 * (size.sum() + abs(value)) + elimination.error
+        noise = size @ change**2 + 1e-14 * (size.sum() + abs(value)) + elimination.error + self.plan.rounding
         return Quadratic(np.array([value]), np.concatenate(gradient)[None], hessian[None], np.array([noise]))
 
-    def hessian(self, mode: Mode, own: "OwnParameters | None" = None) -> Floats:
+    def hessian(self, point: Point, mode: Mode, own: "OwnParameters | None" = None) -> Floats:
         """With the effects profiled out of deviance + v'v, and log |V| taken as linear in all but S."""
         design, elimination, own = self.plan.design, mode.elimination, own or OwnParameters.at(mode)
         directions, trace, signal = variance_slopes(elimination, mode.spherical)
@@ -105,9 +107,8 @@ class LaplaceObjective:
         cross[:, len(design.x) :][:, self.family.dispersions] /= 2
         shared = cross @ np.linalg.solve(scalars, cross.T) if np.isfinite(scalars).all() else np.nan
         average = elimination.inner_products(directions) - shared / 2
-        terms = scoring_hessian(
-            design.layout.entries, elimination.point.values, trace, signal, average, design.rows
-        )
+        zero = point.values[:, : self.parameters.shapes.stop] == 0
+        terms = scoring_hessian(self.parameters, zero, trace, signal, average)
         return np.block([[terms[0] + shared, cross], [cross.T, scalars]])
 
     def _scalar_information(self, weights: Floats, own: "OwnParameters | None") -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.priors import VariancePriors, blended
 from shrinkage.engine.objectives.fitted import Fitted, vanished
 from shrinkage.engine.objectives.gaussian import GaussianObjective, ProfiledObjective, ScaledObjective
-from shrinkage.engine.search.moments import ratio_guess, residual_guess
+from shrinkage.engine.search.moments import ratio_guess, residual_guess, starting_correlations
 from shrinkage.engine.search.quadratic import Optimum
 from shrinkage.engine.search.restarts import search
 from shrinkage.engine.search.starts import Guess
@@ -54,7 +54,8 @@ class LinearProblem:
             left -= again @ x
             self.spread = np.sqrt(dot(left, left))
         sums = model.reduction.sums(left, model.x_left)
-        self.products = CrossProducts(design.observations, model.reduction.blocks, model.x, sums)
+        kept = left if design.residual_structure else None
+        self.products = CrossProducts(design.observations, model.reduction.blocks, model.x, sums, kept)
         self.totals = model.reduction.totals(left, sums.between)
 
     def objective(self, restricted: bool = False) -> GaussianObjective:
@@ -69,7 +70,14 @@ class LinearProblem:
             own = np.where(residual > 0, residual, 1)
             residual = blended(self.parameters.priors.residual, own, rows)
             ratios = ratio_guess(self.plan.design.layout, self.totals, self.sizes, residual)
-        scalars = np.empty((len(residual), 0)) if self.parameters.profiled else residual[:, None]
+        scalars = starting_correlations(self.parameters, len(residual))
+        if (structure := self.plan.design.residual_structure) and self.products.responses is not None:
+            shares, shapes = zip(*map(structure.guess, self.products.responses), strict=True)
+            scalars = np.column_stack([scalars, shapes])
+            if not self.parameters.priors.residual:  # the variance that is searched is the reference group's
+                ratios, residual = ratios / np.array(shares)[:, None], residual * shares
+        if not self.parameters.profiled:
+            scalars = np.column_stack([scalars, residual])
         return Guess(ratios, self.totals, self.sizes, residual, scalars, unblended=own)
 
     def exact_within_levels(self, rounding: float) -> Mask:
@@ -124,6 +132,7 @@ def _fitted(
     residual = objective.residual_variance(solution, point)
     # Conditioning and whitening the columns each moved the criterion by a constant.
     shift = design.residual.log_determinant + (design.log_det_x if problem.reml else 0)
+    covariance = solution.point.matrices() * residual[:, None, None]
     return Fitted(
         point=point,
         converged=found.converged[responses],
@@ -133,6 +142,9 @@ def _fitted(
         criterion_error=np.full(len(responses), solution.error),
         residual_variance=residual * design.residual.scale,
         coefficients=(problem.least_squares[responses] + solution.coefficients) @ design.x_basis,
-        covariance=solution.point.matrices() * residual[:, None, None],
+        covariance=covariance,
         effects=solution.effects,
+        components=problem.parameters.components(point, residual)
+        if problem.parameters.shaped
+        else covariance,
     )

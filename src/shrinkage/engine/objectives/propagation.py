@@ -86,13 +86,15 @@ class PropagationObjective(LaplaceObjective):
             )
             gradient.append(-2 * np.einsum("nmr,nr->m", jacobian, scores))
         hessian = (
-            self.hessian(self.mode(point)) if curvature else np.zeros((self.parameters.entries.count,) * 2)
+            self.hessian(point, self.mode(point))
+            if curvature
+            else np.zeros((self.parameters.entries.count,) * 2)
         )
         value = tilted.value + spherical @ spherical + elimination.log_det_v[0] + family.constant
         # A link bends over a unit or two, which the nodes of a much wider posterior step over.
         widths = normal.deviation**2 + normal.spread.take(self.model.level) ** 2
         noise = min(RULE_ERROR * np.sum(1 + (widths / 2) ** 4), MOST_RULE_ERROR)
-        noise += 10 * mismatch + elimination.error
+        noise += 10 * mismatch + elimination.error + self.plan.rounding
         if not mismatch < 1:
             value = np.nan
         return Quadratic(np.array([value]), np.concatenate(gradient)[None], hessian[None], np.array([noise]))

@@ -106,7 +106,7 @@ class QuadratureObjective(LaplaceObjective):
 
         hessian = np.zeros((self.parameters.entries.count,) * 2)
         if curvature:
-            hessian = self.hessian(mode, own)
+            hessian = self.hessian(point, mode, own)
             if term.levels >= LEVELS_PER_PARAMETER * len(hessian):
                 rows = [design.x * by_predictor]
                 if own:

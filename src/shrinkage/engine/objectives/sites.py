@@ -9,7 +9,7 @@ That has the pattern of Z'WZ, so the engine's solvers serve.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,13 +37,16 @@ class SiteRows:
     @classmethod
     def of(cls, design: ConditionedDesign) -> "SiteRows":
         first = design.terms[0]
-        keys = [term.codes for term in design.terms]
+        keys: list[Any] = [codes for term in design.terms for codes, _ in term.members()]
+        keys += [
+            own for term in design.terms if term.shares is not None for own in term.shares if np.ptp(own)
+        ]
         keys += [z.round(10) for term in design.terms for z in term.z if np.ptp(z)]
         order = np.lexsort(keys[::-1])
         starts = np.append(True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0))
         codes = np.empty(design.rows, np.int32)
         codes[order] = np.cumsum(starts) - 1
-        centred = len(first.z) == 1 and int(starts.sum()) > first.levels
+        centred = not design.general and len(first.z) == 1 and int(starts.sum()) > first.levels
         return cls(
             codes, order[starts], np.bincount(codes).astype(np.float64), first.name if centred else None
         )

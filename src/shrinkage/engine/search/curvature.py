@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats, Integers, diagonal_of, dot, times
+from shrinkage.core.arrays import Floats, Integers, Mask, diagonal_of, dot, times
+from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Entries, Point
 from shrinkage.engine.search.quadratic import Objective, Quadratic
 from shrinkage.engine.search.step import on_boundary
@@ -11,23 +12,30 @@ LEAST_SIGNAL = 1e-8  # as a share of the trace, so that a response with none div
 LEAST_INFORMATION = (
     1e-3  # as a share of trace^2 / rows, below which Cauchy-Schwarz keeps Fisher's from falling
 )
+LEAST_CURVATURE = 1e-10  # in a correlation, which has none where its variance is zero
+LONGEST_DIFFERENCE = 1e-2  # in a correlation
 
 
 def scoring_hessian(
-    entries: Entries, variances: Floats, trace: Floats, signal: Floats, information: Floats, rows: int
+    parameters: Parameters, zero: Mask, trace: Floats, signal: Floats, information: Floats
 ) -> Floats:
     """Turn the average information into the Fisher information, as it would be in balanced data.
 
     Along each axis the two differ by the ratio of signal to trace. Fisher scoring solves a balanced
-    model in one step from any start, where average information creeps up or overshoots.
+    model in one step from any start, where average information creeps up or overshoots. `zero` marks the
+    places that hold exactly that.
     """
-    i, j = entries.rows, entries.columns
-    trace = np.maximum(trace[:, entries.diagonal], 1e-300)
-    ratio = np.maximum(signal[:, entries.diagonal] / trace, LEAST_SIGNAL)
+    entries, count, unscored = parameters.entries, trace.shape[1], parameters.unscored
+    i, j, rows = entries.rows[:count], entries.columns[:count], parameters.design.observations
+    places = entries.diagonal[: i[-1] + 1]
+    trace = np.maximum(trace[:, places], 1e-300)
+    ratio = np.maximum(signal[:, places] / trace, LEAST_SIGNAL)
+    if unscored:
+        ratio[:, unscored], trace[:, unscored] = 1, np.sqrt(LEAST_CURVATURE * rows / LEAST_INFORMATION)
     factor = 2 / (ratio[:, i] + ratio[:, j])
     if entries.correlated:
         # Turning an axis of zero variance is a last, small step, which wants the observed information.
-        null = (variances == 0) & (ratio < 1)
+        null = zero & (ratio < 1)
         factor = np.where((null[:, i] != null[:, j]) & (factor > 1), np.maximum(2 - factor, 0.1), factor)
     factor = np.sqrt(factor)
     hessian = information * factor[:, None] * factor[..., None]
@@ -65,7 +73,9 @@ def observed_hessian(objective: Objective, point: Point, here: Quadratic, respon
     entries, batch = objective.parameters.entries, len(point)
     share = np.clip(np.sqrt(here.noise), 1e-5, 0.1)[:, None]
     lengths = share / np.sqrt(np.abs(diagonal_of(here.hessian)))
-    members = np.arange(batch).repeat(entries.count)
+    if entries.capped:  # away from the nearer bound
+        at, values = entries.diagonal[entries.capped], point.values[:, entries.capped]
+        lengths[:, at] = np.minimum(lengths[:, at], LONGEST_DIFFERENCE) * np.where(values > 0.5, -1, 1)
     steps = lengths[..., None] * np.eye(entries.count)
     # Where a submodel runs off, it is too flat for differences along any but its own axes to show its bend.
     turns = [
@@ -76,7 +86,10 @@ def observed_hessian(objective: Objective, point: Point, here: Quadratic, respon
         errors = 1 / np.sqrt(np.abs(bends) + 1e-300)
         lengths[:, own] = np.minimum(share * errors, 0.1 * errors.min(1, keepdims=True))
         steps[:, own, own] = lengths[:, own, None] * axes.mT
-    steps = steps.reshape(-1, entries.count)
+    moving = np.flatnonzero(~objective.parameters.frozen[entries.rows])
+    if not len(moving):
+        return here.hessian.copy()
+    steps, members = steps[:, moving].reshape(-1, entries.count), np.arange(batch).repeat(len(moving))
     # Each point has a square of axes, so with many coefficients all points at once would take gigabytes.
     chunks = np.array_split(
         np.arange(len(steps)), min(len(steps), 1 + len(steps) * entries.size**2 // 200_000)
@@ -84,10 +97,14 @@ def observed_hessian(objective: Objective, point: Point, here: Quadratic, respon
     gradients = np.concatenate(
         [_gradients(objective, point[members[c]], steps[c], responses[members[c]]) for c in chunks]
     )
-    hessian = (gradients.reshape(batch, entries.count, -1) - here.gradient[:, None]) / lengths[..., None]
+    hessian = here.hessian.copy()
+    hessian[:, moving] = (gradients.reshape(batch, len(moving), -1) - here.gradient[:, None]) / lengths[
+        :, moving, None
+    ]
     for own, _, axes in turns:
         hessian[:, own] = axes @ hessian[:, own]
-    return np.where(np.isfinite(hessian + hessian.mT), (hessian + hessian.mT) / 2, here.hessian)
+    hessian = (hessian + hessian.mT) / 2
+    return np.where(np.isfinite(hessian) & (hessian != 0), hessian, here.hessian)
 
 
 def _gradients(objective: Objective, origins: Point, steps: Floats, responses: Integers) -> Floats:
@@ -104,7 +121,8 @@ def _gradients(objective: Objective, origins: Point, steps: Floats, responses: I
 
 def parameter_covariance(objective: Objective, point: Point, here: Quadratic, responses: Integers) -> Floats:
     """The large-sample covariance of each optimum's entries. Variances at zero stay there, as in lmerTest."""
-    zero = point.values == objective.parameters.entries.floor
+    zero, capped = point.values == objective.parameters.entries.floor, objective.parameters.entries.capped
+    zero[:, capped] |= point.values[:, capped] == 1
     hessian = observed_hessian(objective, point, here, responses)
     free, curvature = on_boundary(
         objective.parameters.entries, point.values, here.gradient, zero | objective.parameters.frozen, zero

@@ -4,14 +4,17 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.engine.model.layout import Layout
+from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.solve.reduction import CrossProducts
+
+USUAL_CORRELATION = 0.5
 
 
 def residual_guess(products: CrossProducts, sizes: Floats, overall: Floats) -> Floats:
     """What the terms leave of each response's `overall` mean square."""
     layout, y = products.blocks.layout, products.y
     spare = products.rows - products.blocks.rank
-    if spare <= layout.remaining / 2 + y.within.shape[1]:
+    if spare <= layout.remaining / 2 + y.within.shape[1] or (layout.related and spare < 2 * layout.remaining):
         return overall / 2
     within = y.within[:, -1]
     explained = y.within_z**2 @ (1 / sizes[layout.eliminated :])
@@ -21,8 +24,9 @@ def residual_guess(products: CrossProducts, sizes: Floats, overall: Floats) -> F
 
 def ratio_guess(layout: Layout, totals: Floats, sizes: Floats, residual: Floats) -> Floats:
     """Each column's variance ratio as if it were the only one, (B, K), from Z'y (B, effects)."""
+    layout = layout.variances
     excess = (totals**2 / (sizes * residual[:, None]) - 1) / sizes
-    least = 0.1 * layout.levels / np.add.reduceat(sizes, layout.starts)
+    least = np.minimum(0.1 * layout.levels / np.add.reduceat(sizes, layout.starts), 1e3)
     weights = sizes[None]
     for _ in range(2):
         ratio = np.add.reduceat(weights * excess, layout.starts, 1) / np.add.reduceat(
@@ -31,3 +35,8 @@ def ratio_guess(layout: Layout, totals: Floats, sizes: Floats, residual: Floats)
         ratio = np.maximum(ratio, least)
         weights = (ratio.repeat(layout.levels, 1) + 1 / sizes) ** -2
     return ratio
+
+
+def starting_correlations(parameters: Parameters, responses: int) -> Floats:
+    """Of the terms' patterns."""
+    return np.full((responses, len(parameters.design.layout.with_correlation)), USUAL_CORRELATION)

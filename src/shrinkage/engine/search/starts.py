@@ -25,6 +25,8 @@ DOUBTFUL = 2.5  # standard errors from zero, within which a variance's criterion
 RAN_OFF = 1e8  # a variance ratio that may be on its way to infinity
 RUNG = 30.0  # between the variances on a ladder of starts
 AT_ODDS = 10.0  # a ratio of the data's variance to the mode of its prior
+FEW_CORRELATIONS, OTHER_CORRELATIONS = 3, (0.1, 0.85)
+AFFORDABLE = 1e7  # nanoseconds for an evaluation, at which those other starts are still tried
 FINE = 0.5  # between the logs of the variances at which the one-way criterion is read
 
 
@@ -48,9 +50,7 @@ class Guess(NamedTuple):
         variances = np.minimum(relative.values, self.largest) * self.unit(parameters)[responses, None]
         for column in parameters.prior_at.keys() & range(parameters.terms.stop):
             prior = parameters.prior_at[column]
-            variances[:, column] = blended(
-                prior, variances[:, column], parameters.design.layout.levels[column]
-            )
+            variances[:, column] = blended(prior, variances[:, column], parameters.layout.levels[column])
         return Starts(Point(variances, relative.axes).extended(self.scalars[responses]), responses)
 
 
@@ -61,7 +61,7 @@ class Starts(NamedTuple):
 
 def first_starts(objective: Objective, guess: Guess) -> Starts:
     """Each response's guess and, where few levels carry several effects each, seeded starts all over."""
-    layout = objective.parameters.design.layout
+    parameters, layout = objective.parameters, objective.parameters.layout
     start, responses = Point.diagonal(guess.ratios), np.arange(len(guess.ratios))
     count = int(min(RESTART_BUDGET / objective.cost, MOST_RESTARTS))
     if count and any(term.width > 1 and term.levels <= FEW_LEVELS for term in layout.terms):
@@ -71,13 +71,23 @@ def first_starts(objective: Objective, guess: Guess) -> Starts:
         extra = entries.decompose(roots @ roots.mT)
         start = Point.join([start, extra[np.arange(count).repeat(len(responses))]])
         responses = np.tile(responses, count + 1)
-    return guess.complete(objective.parameters, start, responses)
+    starts = guess.complete(parameters, start, responses)
+    # Beside other terms, a correlation can have a minimum near zero and another where it mimics them.
+    capped = parameters.entries.capped
+    if 0 < len(capped) <= FEW_CORRELATIONS and parameters.design.place and objective.cost < AFFORDABLE:
+        own, points = np.arange(len(guess.ratios)), [starts.points]
+        for rho in OTHER_CORRELATIONS:
+            points.append(starts.points[own])
+            points[-1].values[:, capped] = np.maximum(rho, parameters.entries.floor[capped] / 2)
+        return Starts(Point.join(points), np.append(responses, np.tile(own, len(OTHER_CORRELATIONS))))
+    return starts
 
 
 def second_starts(objective: Objective, guess: Guess, found: Optimum) -> list[Starts]:
     """Starts near wherever a lower minimum than the one found could lie."""
-    parameters, layout = objective.parameters, objective.parameters.design.layout
-    few = layout.levels.min() <= MANY_LEVELS
+    parameters, layout = objective.parameters, objective.parameters.layout
+    few = layout.levels[~parameters.frozen[parameters.terms]].min(initial=MANY_LEVELS + 1) <= MANY_LEVELS
+    few |= parameters.searches_residual and layout.levels.min() <= MANY_LEVELS
     affordable = objective.cost < (CHEAP / 4 if few else CHEAP / 20)
     starts: list[Starts] = []
     for column in np.flatnonzero(~parameters.frozen[parameters.terms]).tolist():
@@ -98,7 +108,7 @@ def second_starts(objective: Objective, guess: Guess, found: Optimum) -> list[St
 
 
 def ran_off(parameters: Parameters, point: Point) -> Mask:
-    return parameters.relative(point).values.max(1) > RAN_OFF
+    return parameters.ratios(point).max(1) > RAN_OFF
 
 
 def _strained(parameters: Parameters, guess: Guess) -> Mask:
@@ -106,7 +116,9 @@ def _strained(parameters: Parameters, guess: Guess) -> Mask:
     strained = np.zeros(len(guess.ratios), np.bool_)
     if not parameters.searches_residual:
         return strained
-    guesses = np.column_stack([guess.ratios * guess.residual[:, None], guess.unblended])
+    guesses = np.column_stack(
+        [guess.ratios * guess.residual[:, None], guess.scalars[:, :-1], guess.unblended]
+    )
     for place, prior in parameters.prior_at.items():
         if not isinstance(prior, InverseGamma):
             return ~strained
@@ -126,7 +138,7 @@ def _along(
     column: int, parameters: Parameters, guess: Guess, found: Optimum, affordable: bool
 ) -> Iterator[Starts]:
     """Starts that differ from the optimum in one column's variance."""
-    span, prior = parameters.design.layout.spans[column], parameters.inverse_gamma.get(column)
+    span, prior = parameters.layout.spans[column], parameters.inverse_gamma.get(column)
     sizes, totals = guess.sizes[span], guess.totals[:, span]
     if (smallest := sizes.min()) < 2 * NO_DATA:
         sizes, totals = sizes[sizes >= 2 * NO_DATA], totals[:, sizes >= 2 * NO_DATA]

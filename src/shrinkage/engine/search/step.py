@@ -1,4 +1,4 @@
-"""One Newton step that keeps every value at its floor or above."""
+"""One Newton step that keeps every value within its bounds."""
 
 import numpy as np
 
@@ -13,18 +13,29 @@ def bounded_step(
     parameters: Parameters, point: Point, here: Quadratic, damping: Floats
 ) -> tuple[Floats, Floats, Mask]:
     """A damped step, its predicted fall, and whether it meets no new bound."""
-    entries, variances = parameters.entries, point.values
-    room = (variances * parameters.reach - entries.floor) * ~parameters.frozen
-    held = parameters.frozen | ((room == 0) & (here.gradient[:, entries.diagonal] >= 0))
-    step, fall = _held_step(entries, variances, here, damping, held, room)
-    while (crossing := ~held & (step[:, entries.diagonal] < -room)).any():
-        again = np.flatnonzero(crossing.any(1))
-        soonest = np.where(crossing, room / -step[:, entries.diagonal], np.inf)[again].argmin(1)
-        held[again, soonest] = True
+    entries, values, gradient = (
+        parameters.entries,
+        point.values,
+        here.gradient[:, parameters.entries.diagonal],
+    )
+    lowest = (entries.floor - values) * parameters.reach
+    if entries.floor.any():  # a ratio comes to rest on its floor, instead of closing on it for ever
+        lowest = np.where(values < 20 * entries.floor, entries.floor - values, lowest)
+    held = parameters.frozen | ((lowest == 0) & (gradient >= 0))
+    highest = np.full(values.shape, np.inf)
+    if capped := entries.capped:
+        highest[:, capped] = (1 - values[:, capped]) * parameters.headroom
+        held |= (highest == 0) & (gradient <= 0)
+    stops = np.zeros(values.shape)
+    step, fall = _held_step(entries, values, here, damping, held, stops)
+    while (crossing := ~held & (((moves := step[:, entries.diagonal]) < lowest) | (moves > highest))).any():
+        again, bounds = np.flatnonzero(crossing.any(1)), np.where(moves < 0, lowest, highest)
+        soonest = np.where(crossing, bounds / moves, np.inf)[again].argmin(1)
+        held[again, soonest], stops[again, soonest] = True, bounds[again, soonest]
         step[again], fall[again] = _held_step(
-            entries, variances[again], here[again], damping[again], held[again], room[again]
+            entries, values[again], here[again], damping[again], held[again], stops[again]
         )
-    return step, fall, ~(held & (room > 0)).any(1)
+    return step, fall, np.asarray(~stops.any(1))
 
 
 def on_boundary(
@@ -47,9 +58,9 @@ def on_boundary(
 
 
 def _held_step(
-    entries: Entries, variances: Floats, here: Quadratic, damping: Floats, held: Mask, room: Floats
+    entries: Entries, variances: Floats, here: Quadratic, damping: Floats, held: Mask, stops: Floats
 ) -> tuple[Floats, Floats]:
-    """The Newton step when the `held` variances fall by their `room` and the others are free."""
+    """The Newton step when the `held` values move by their `stops` and the others are free."""
     gradient, hessian = here.gradient, here.hessian.copy()
     diagonal = diagonal_of(hessian)
     if not held.any():
@@ -57,11 +68,11 @@ def _held_step(
         scale = 1 / np.sqrt(np.abs(diagonal))
         step = _solve(hessian * scale[:, None] * scale[..., None], -gradient * scale) * scale
         return step, -dot(step, gradient) / 2
-    free, curvature = on_boundary(entries, variances, gradient, held, held & (room == variances))
+    free, curvature = on_boundary(entries, variances, gradient, held, held & (stops == -variances))
     diagonal += curvature
     diagonal += np.abs(diagonal) * (damping[:, None] + 1e-10)
     step = np.zeros(gradient.shape)
-    step[:, entries.diagonal] = np.where(held, -room, 0)
+    step[:, entries.diagonal] = stops
     scale = np.where(free, 1 / np.sqrt(np.abs(diagonal)), 0)
     system = hessian * scale[:, None] * scale[..., None]
     diagonal_of(system)[~free] = 1

@@ -10,7 +10,7 @@ from shrinkage.core.arrays import Floats, Integers
 from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.engine.model.layout import Root
 from shrinkage.engine.model.levels import add_forms
-from shrinkage.engine.model.terms import GroupedTerm
+from shrinkage.engine.model.terms import ConditionedTerm
 from shrinkage.engine.solve.elimination import Elimination, per_level
 
 MOST_CELLS = 4_000_000  # of any one temporary array
@@ -70,14 +70,17 @@ class Conditional:
                 variance += 2 * narrow._covariance(parts[:count], other)
         return np.maximum(variance, 0)
 
-    def row_variances(self, terms: Sequence[GroupedTerm]) -> Floats:
+    def row_variances(self, terms: Sequence[ConditionedTerm]) -> Floats:
         """Of z'u in each of the design's own rows, at one point. It needs no entry of H^-1 outside H."""
         return self.row_variance_parts(terms).sum(0)
 
-    def row_variance_parts(self, terms: Sequence[GroupedTerm]) -> Floats:
+    def row_variance_parts(self, terms: Sequence[ConditionedTerm]) -> Floats:
         """The first term's variance, twice its covariance with the remainder, and the latter's variance."""
         roots = [self.root.block(term)[0] for term in self.layout.terms]
         parts = np.zeros((3, len(terms[0].codes)))
+        if (direct := getattr(self.elimination.factor, "row_covariances", None)) is not None:
+            parts[2] = direct()
+            return parts
 
         def add(a: int, b: int, cells: Integers, blocks: Floats) -> None:
             turned = np.einsum("lj,hjp->hlp", roots[b], np.einsum("hi,ijp->hjp", roots[a], blocks))
@@ -137,7 +140,8 @@ class Conditional:
 
     def draw(self, scale: Floats, rng: np.random.Generator) -> Floats:
         """Errors of all effects, (B, c, effects), where `scale` (B, c) is the residual standard deviation."""
-        noise, factor = rng.standard_normal((*scale.shape, self.layout.size)), self.elimination.factor
+        factor = self.elimination.factor
+        noise = rng.standard_normal((*scale.shape, self.layout.size + (factor.hidden if factor else 0)))
         own, rest = (
             self.layout.first.unfold(noise[..., : self.layout.eliminated]),
             noise[..., self.layout.eliminated :],

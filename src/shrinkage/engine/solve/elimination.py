@@ -11,6 +11,7 @@ from shrinkage.engine.model.layout import Layout, Root
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.solve.reduction import Blocks, Split
 from shrinkage.engine.solve.remainder.protocol import Factor, Inverse
+from shrinkage.engine.solve.slopes import EntrySlopes, slopes_at
 
 
 class Elimination:
@@ -41,24 +42,24 @@ class Elimination:
     def inverse(self) -> Inverse | None:
         return self.factor.inverse() if self.factor else None
 
+    @property
+    def slopes(self) -> EntrySlopes:
+        return slopes_at(self.layout, self.point)
+
     def directions(self, score: Floats) -> Floats:
-        """The derivative of S in each of its entries, times a `score` (B, effects): (B, entries, effects)."""
-        entries, spans = self.layout.entries, self.layout.spans
-        directions = np.zeros((len(score), entries.count, self.layout.size))
-        for entry, (i, j) in enumerate(zip(entries.rows.tolist(), entries.columns.tolist(), strict=True)):
-            directions[:, entry, spans[i]] = score[:, spans[j]]
-            directions[:, entry, spans[j]] = score[:, spans[i]]
-        return directions
+        """The slope of S in each parameter, times a `score` (B, effects): (B, parameters, effects)."""
+        return self.slopes.times(score)
 
     def traces(self, less: Floats | None = None) -> Floats:
-        """tr(V^-1 V_i) for each entry i, less w'V_i w for any columns w whose scores Z'w are given."""
+        """tr(V^-1 V_i) for each parameter i, less w'V_i w for any columns w whose scores Z'w are given."""
         layout, entries = self.layout, self.layout.entries
         out = np.zeros((len(self.point), entries.size, entries.size))
         kept = self.duals
         if inverse := self.inverse:
             kept = kept - per_level(inverse.coupled, self.loadings)
-            for term, blocks in zip(layout.rest, inverse.blocks, strict=True):
-                out[:, term.columns, term.columns] = -blocks.sum(3)
+            sums = inverse.sums or [blocks.sum(3) for blocks in inverse.blocks]
+            for term, total in zip(layout.rest, sums, strict=True):
+                out[:, term.columns, term.columns] = -total
             columns = np.arange(layout.first.width, entries.size)
             out[:, columns, columns] = np.add.reduceat(
                 inverse.gain, layout.starts[columns] - layout.eliminated, 1
@@ -69,16 +70,28 @@ class Elimination:
             for term in layout.terms:
                 scores = term.unfold(less[..., term.effects])
                 out[:, term.columns, term.columns] -= np.einsum("bciq,bcjq->bij", scores, scores)
-        return out[:, entries.rows, entries.columns] * entries.multiplicity
+        return self.slopes.traces(out)
 
     def inner_products(self, directions: Floats) -> Floats:
-        """w'V^-1 w for w = Z @ directions, (B, entries, entries)."""
+        """w'V^-1 w for w = Z @ directions, (B, parameters, parameters)."""
+        layout = self.layout
+        own = layout.variances.entries.diagonal[layout.places[layout.first.width - 1]] + 1
+        if not layout.patterned:
+            return self._inner_products(directions, own)
+        # The correlations come last, so the first term's must be brought up to its variances.
+        in_first = np.asarray(directions[..., layout.first.effects].any((0, 2)))
+        in_first[:own] = True
+        order = np.argsort(~in_first, kind="stable")
+        back = np.argsort(order)
+        return self._inner_products(directions[:, order], int(in_first.sum()))[:, back[:, None], back]
+
+    def _inner_products(self, directions: Floats, own: int) -> Floats:
+        """Where the first `own` directions lie in the first term, and the others in the remainder."""
         layout, (batch, count, _) = self.layout, directions.shape
-        own = layout.entries.diagonal[layout.first.width - 1] + 1
         first = layout.first.unfold(directions[:, :own, layout.first.effects])
         whitened = np.einsum("bjaq,bcjq->bcaq", self.loadings, first)
         dual = whitened if self.duals is self.loadings else np.einsum("bjaq,bcjq->bcaq", self.duals, first)
-        out = np.empty((batch, count, count))
+        out = np.zeros((batch, count, count))
         out[:, :own, :own] = whitened.reshape(batch, own, -1) @ dual.reshape(batch, own, -1).mT
         if self.factor:
             gathered = self.factor.gather(whitened)

@@ -10,6 +10,7 @@ from shrinkage.engine.solve.remainder import Method, Work, choose_solver
 from shrinkage.engine.solve.remainder.protocol import Solver
 
 CACHED_CELLS = 200_000  # a batch of this many numbers stays in the processor's cache
+STRUCTURE_OVERHEAD = 6e5  # nanoseconds per evaluation
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,17 +19,34 @@ class Plan:
     solver: Solver | None  # of the remainder, if there is one
     cost: float  # rough nanoseconds for one evaluation, which decides how freely they are spent
     batch: int  # evaluations to make at once
+    rounding: float = 0.0  # what a singular relationship adds to the criterion's error
 
     @classmethod
     def of(cls, design: ConditionedDesign, method: Method, work: Work) -> "Plan":
         layout = design.layout
-        width = len(design.x) + 1 + layout.entries.count
+        width = len(design.x) + 1 + layout.variances.entries.count
         cells = layout.size * (width + layout.first.width) + width**2
         cost, batch = 1e3 + cells * (6 + 2 * layout.first.width + 0.05 * width), max(1, CACHED_CELLS // cells)
+        if design.general:
+            return cls._general(design, work, cost)
         if not layout.rest:
             return cls(design, None, cost, batch)
         solver = choose_solver(layout, [term.codes for term in design.terms], method, work)
         return cls(design, solver, cost + solver.cost, min(batch, solver.batch))
+
+    @classmethod
+    def _general(cls, design: ConditionedDesign, work: Work, cost: float) -> "Plan":
+        from shrinkage.engine.solve.remainder.general import GeneralSolver
+
+        if structure := design.residual_structure:
+            columns = len(design.x) + structure.ratios + len(structure.correlations) + 10
+            cost += STRUCTURE_OVERHEAD + columns * (
+                3 * len(structure.entries[0]) + 0.1 * columns * design.rows
+            )
+            if not (design.layout.rest or len(structure.missing)):
+                return cls(design, None, cost, 1)
+        solver = GeneralSolver(design, work.memory)
+        return cls(design, solver, cost + solver.cost, 1, solver.rounding)
 
     @property
     def approximate(self) -> bool:
@@ -43,7 +61,7 @@ def expected_work(x: Floats, terms: Sequence[RandomTerm], linear: bool) -> Work:
     """Of a fit and its summary, from counts of their evaluations and of the arrays alive at their peak."""
     (fixed, rows), random = x.shape, sum(len(term.z) for term in terms)
     effects = sum(term.levels * len(term.z) for term in terms)
-    variances = sum(k * (k + 1) // 2 for term in terms for k in term.blocks)
+    variances = sum(term.parameter_count for term in terms)
     cells = 6 * effects * (fixed + random) + (12 + 4 * variances) * fixed**2
     if linear:
         return Work(4 + variances, fixed, 8.0 * (cells + rows * (3 * fixed + 4 * random + 2)))

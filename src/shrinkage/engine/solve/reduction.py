@@ -52,6 +52,7 @@ class CrossProducts(NamedTuple):
     blocks: Blocks
     x: Split
     y: ResponseSums
+    responses: Floats | None = None  # themselves, if a residual structure must reduce them again
 
     def columns(self, responses: Integers) -> Split:
         """X's columns and then y, for some responses. A lone one broadcasts against any batch of points."""

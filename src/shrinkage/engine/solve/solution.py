@@ -13,7 +13,7 @@ from shrinkage.engine.solve.reduction import Blocks, Split
 
 
 class CriterionDerivatives(NamedTuple):
-    """With V_i the derivative of V in entry i, and w_i = V_i P y."""
+    """With V_i the derivative of V in parameter i, and w_i = V_i P y."""
 
     trace: Floats  # tr(P V_i), the derivative of the log determinant; for ML, tr(V^-1 V_i)
     signal: Floats  # y'P w_i / r2, minus the derivative of log r2
@@ -51,6 +51,10 @@ class Solution(SplitElimination):
     def effects(self) -> Floats:
         """The BLUPs, (B, effects)."""
         return self.effects_of(self.scores[:, -1:])[:, 0] * np.sqrt(self.r2)[:, None]
+
+    def slope_products(self) -> Floats:
+        """w'V^-1 V_i V^-1 w between the whitened columns w, (B, parameters, c, c)."""
+        return self.slopes.products(self.scores)
 
     def derivatives(self, reml: bool, curvature: bool = True) -> CriterionDerivatives:
         directions = self.directions(self.scores[:, -1])

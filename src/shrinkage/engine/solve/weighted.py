@@ -26,7 +26,7 @@ class WeightedProducts:
             self.own, weighted[0] = first
         else:
             self.own = level_sums(terms[0].codes, terms[0].levels, weighted[0], terms[0].z)
-        factors = Factors(weighted, [term.z for term in terms], orthonormal=False)
+        factors = Factors(weighted, [term.z for term in terms], orthonormal=False, weights=weights)
         self.remainder = plan.solver.reduce(factors) if plan.solver else None
 
 

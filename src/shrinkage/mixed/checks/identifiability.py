@@ -9,7 +9,7 @@ from shrinkage.core.errors import ShrinkageError
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.layout import TermSpan
 from shrinkage.engine.model.priors import WEAK_POWER, VariancePriors
-from shrinkage.engine.model.terms import GroupedTerm
+from shrinkage.engine.model.terms import ConditionedTerm
 from shrinkage.engine.objectives.linear import LinearModel
 from shrinkage.mixed.model.structure import Structure
 
@@ -17,26 +17,29 @@ from shrinkage.mixed.model.structure import Structure
 def check_identified(structure: Structure, priors: VariancePriors, linear: LinearModel | None = None) -> None:
     design = structure.design
     for term, span in design.random_terms():
+        place = design.layout.places[span.columns.start]
         df = term.levels - 1 if linear and linear.reml else term.levels
-        if priors.terms.get(span.columns.start) == "weak" and df <= WEAK_POWER * span.width:
+        if priors.terms.get(place) == "weak" and df <= WEAK_POWER * span.width:
             raise ShrinkageError(
                 f"{term.name!r} has too few levels for the weak prior, which would make its variance "
                 "infinite. Make it a fixed factor, or give it an InverseGamma prior."
             )
-        if term.levels <= len(design.x):
+        if term.shares is not None or any(term.patterns):  # left to `check_informative`
+            continue
+        if (term.levels if term.grouped else len(np.unique(term.codes))) <= len(design.x):
             _check_beyond_fixed(design, priors, term, span)
-        if span.width > 1:
+        if span.width > 1 and term.grouped:
             _check_distinct(design, priors, term, span, linear)
     _check_partitions(design, priors)
 
 
 def _check_beyond_fixed(
-    design: ConditionedDesign, priors: VariancePriors, term: GroupedTerm, span: TermSpan
+    design: ConditionedDesign, priors: VariancePriors, term: ConditionedTerm, span: TermSpan
 ) -> None:
     explained = term.totals(design.x).swapaxes(0, 1).reshape(span.width, -1)
     left = (term.z @ term.z.T - explained @ explained.T) / design.observations
     for block in design.layout.entries.blocks:
-        if span.columns.start <= block.start < span.columns.stop and not priors.pins(block.start):
+        if span.columns.start <= block.start < span.columns.stop and not _pinned(design, priors, block.start):
             own = slice(block.start - span.columns.start, block.stop - span.columns.start)
             if np.linalg.eigvalsh(left[own, own])[0] < 1e-9:
                 raise ShrinkageError(
@@ -48,13 +51,15 @@ def _check_beyond_fixed(
 def _check_distinct(
     design: ConditionedDesign,
     priors: VariancePriors,
-    term: GroupedTerm,
+    term: ConditionedTerm,
     span: TermSpan,
     linear: LinearModel | None,
 ) -> None:
     """The matrices that a term's variances and covariances add to V must be linearly independent."""
     entries, k, start = design.layout.entries, span.width, span.columns.start
-    mine = np.isin(entries.rows, [column for column in range(start, start + k) if not priors.pins(column)])
+    mine = np.isin(
+        entries.rows, [column for column in range(start, start + k) if not _pinned(design, priors, column)]
+    )
     i, j = entries.rows[mine] - start, entries.columns[mine] - start
     if not len(i):
         return
@@ -80,6 +85,10 @@ def _check_distinct(
         )
 
 
+def _pinned(design: ConditionedDesign, priors: VariancePriors, column: int) -> bool:
+    return priors.pins(int(design.layout.places[column]))
+
+
 def _dependent(gram: Floats) -> bool:
     scale = np.sqrt(gram.diagonal())
     return not scale.all() or bool(np.linalg.eigvalsh(gram / scale / scale[:, None])[0] < 1e-13)
@@ -87,7 +96,8 @@ def _dependent(gram: Floats) -> bool:
 
 def _check_partitions(design: ConditionedDesign, priors: VariancePriors) -> None:
     spans = design.random_terms()
-    for one, other in combinations([term for term, span in spans if not priors.pins(span.columns.start)], 2):
+    free = [term for term, span in spans if term.grouped and not _pinned(design, priors, span.columns.start)]
+    for one, other in combinations(free, 2):
         if one.levels == other.levels and set(one.columns) & set(other.columns):
             partner = np.empty(one.levels, np.int32)
             partner[one.codes] = other.codes

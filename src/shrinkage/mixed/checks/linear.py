@@ -8,6 +8,7 @@ from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem
 from shrinkage.mixed.checks.identifiability import check_identified
+from shrinkage.mixed.checks.information import check_informative
 from shrinkage.mixed.model.structure import Structure
 
 ROUNDING = 1e-13
@@ -19,7 +20,8 @@ def check_design(structure: Structure, model: LinearModel) -> None:
         rows, columns = counted(design.observations, "row"), counted(len(design.x), "fixed column")
         raise ShrinkageError(f"There are only {rows} for {columns}. Use fewer fixed terms.")
     for term, span in design.random_terms():
-        if term.levels == design.observations and not (priors.residual or priors.pins(span.columns.start)):
+        pinned = priors.residual or priors.pins(int(design.layout.places[span.columns.start]))
+        if term.grouped and term.levels == design.observations and not (pinned or design.residual_structure):
             raise ShrinkageError(
                 f"{term.name!r} has one row per level, so its variance "
                 "cannot be told from the residual's. Remove it, or give priors={'residual': Fixed(...)}."
@@ -51,7 +53,7 @@ def check_responses(
             f"The fixed effects fit the response {name(wrong)} exactly, so there is no variance left to "
             "estimate. Remove the column that determines it."
         )
-    if structure.groupings and (wrong := problem.exact_within_levels(ROUNDING)).any():
+    if not structure.design.idle and (wrong := problem.exact_within_levels(ROUNDING)).any():
         raise _exact_fit(repr(structure.design.terms[0].name), name(wrong))
 
 
@@ -59,6 +61,9 @@ def check_optima(fit: LinearFit, name: Callable[[Mask], str]) -> None:
     """An exact fit by several factors together shows only as a residual variance that runs to zero."""
     problem, fitted, design = fit.problem, fit.fitted, fit.problem.plan.design
     left = fitted.residual_variance / design.residual.scale * design.observations
+    if (design.general or design.shaped) and len(left) == 1 and np.isfinite(fitted.criterion[0]):
+        with np.errstate(all="ignore"):
+            check_informative(fit)
     wrong = ((left < 1e-9 * problem.spread**2) & ~fitted.converged) | ~np.isfinite(fitted.criterion)
     if wrong.any():
         raise _exact_fit("the grouping factors", name(wrong))

@@ -63,7 +63,8 @@ def check_problem(structure: Structure, problem: GeneralisedProblem) -> None:
     if (escape := problem.regression.escape) is not None:
         raise Separation(_by_fixed_effects(structure, problem, escape))
     for term, span in design.random_terms():
-        free = INTERCEPT in term.columns and not problem.parameters.priors.pins(span.columns.start)
+        pinned = problem.parameters.priors.pins(int(design.layout.places[span.columns.start]))
+        free = term.grouped and INTERCEPT in term.columns and not pinned
         if not (free and _unvarying(term.codes, extreme).all()):
             continue
         if term.levels == design.rows:
@@ -86,9 +87,8 @@ def check_fit(structure: Structure, fit: GeneralisedFit) -> None:
             "much to fit. For an exposure t, write offset(log(t))."
         )
     _check_noise(structure, fit)
-    variances = np.where(
-        problem.parameters.frozen[problem.parameters.terms], 0, fitted.covariance[0].diagonal()
-    )
+    terms = problem.parameters.terms
+    variances = np.where(problem.parameters.frozen[terms], 0, fitted.components[0].diagonal()[terms])
     if not variances.max() > RUNAWAY_VARIANCE:
         return
     # Only rows at a limit count: a large predictor is sound for a huge count or a tiny rate.
@@ -111,7 +111,8 @@ def rough_notes(fit: GeneralisedFit) -> list[str]:
     notes, parameters, design = [], fit.problem.parameters, fit.problem.plan.design
     for term, span in design.random_terms():
         first = span.columns.start
-        if fit.fitted.covariance[0, first, first] > ROUGH_VARIANCE and not parameters.frozen[first]:
+        free = term.grouped and not parameters.frozen[design.layout.places[first]]
+        if free and fit.fitted.covariance[0, first, first] > ROUGH_VARIANCE:
             unvarying = int(_unvarying(term.codes, fit.problem.family.extreme()).sum())
             if 2 * unvarying > term.levels:
                 notes.append(

@@ -1,6 +1,6 @@
 """Means over all groups, which under a curved link are not the median group's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing
 from shrinkage.engine.inference.coefficients import entry_covariance
 from shrinkage.engine.objectives import GeneralisedFit
+from shrinkage.engine.solve.slopes import slopes_at
 from shrinkage.formula import INTERCEPT, treatment_columns
 from shrinkage.mixed.inference.contrasts import wald_table
 from shrinkage.mixed.record import FitRecord
@@ -28,7 +29,7 @@ def normal_nodes(deviation: Floats) -> Iterator[tuple[float, float]]:
 
 
 class Averaged:
-    """Rows with the effects of some grouping factors averaged out. `z` holds each such factor's columns.
+    """Rows with the effects of some grouping factors averaged out. `z` lists each such effect's columns.
 
     Attributes
     ----------
@@ -36,19 +37,20 @@ class Averaged:
         Of those effects in each row.
     """
 
-    def __init__(self, record: FitRecord, z: Mapping[int, Floats], rows: int) -> None:
-        self._record, design, point = record, record.design, record.fitted.point
-        terms = record.parameters.terms
-        columns = np.zeros((terms.stop, rows))
-        for group, own in z.items():
-            place = design.place[group]
+    def __init__(self, record: FitRecord, z: Iterable[tuple[int, Floats]], rows: int) -> None:
+        self._record, design = record, record.design
+        point = record.parameters.relative(record.fitted.point)
+        self._slopes, self._along = slopes_at(design.layout, point), []
+        self.variance = np.zeros(rows)
+        for group, own in z:
+            place, columns = design.place[group], np.zeros((design.layout.entries.size, rows))
             columns[design.layout.terms[place].columns] = design.terms[place].basis @ own
-        self._along = point.axes[0, terms, terms].T @ columns
-        self.variance = point.values[0, terms] @ self._along**2
+            self._along.append(point.axes[0].T @ columns)
+            self.variance += point.values[0] @ self._along[-1] ** 2
 
     def linearised(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
         """The predictor that gives each average, and its slopes in `predictor` and in the terms' entries."""
-        scale, entries = self._record.response_scale, self._record.design.layout.entries
+        scale = self._record.response_scale
         deviation = np.maximum(np.sqrt(self.variance), LEAST_DEVIATION)
         finite = np.isfinite(predictor)
         mean, rise, spread = np.zeros((3, len(predictor)))
@@ -60,7 +62,9 @@ class Averaged:
             spread += slope * node / (2 * deviation)
         equivalent = scale.predictor(mean)
         slope = scale.slope(equivalent)
-        products = self._along[entries.rows] * self._along[entries.columns] * entries.multiplicity[:, None]
+        products = np.zeros((self._record.parameters.in_v.stop, len(predictor)))
+        for along in self._along:
+            products += self._slopes.forms(along)
         return np.where(finite, equivalent, predictor), rise / slope, products * spread / slope
 
     def contrasts(self, x: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
@@ -88,21 +92,22 @@ def averaged_gradient(record: FitRecord, contrasts: Floats) -> tuple[Floats, Flo
     """Each row's slopes in the parameters that it depends on, and the covariance of those."""
     assert isinstance(record.fit, GeneralisedFit)
     width = len(record.design.x_kept)
-    x, terms, family = np.hsplit(contrasts, [width, width + record.design.layout.entries.count])
+    x, terms, family = np.hsplit(contrasts, [width, width + record.parameters.in_v.stop])
     gradient = np.hstack([terms, x @ record.parameters.design.x_basis.T, family])
     return gradient, entry_covariance(record.fit)[: gradient.shape[1], : gradient.shape[1]]
 
 
-def random_columns_of(record: FitRecord, x: Floats) -> dict[int, Floats]:
+def random_columns_of(record: FitRecord, x: Floats) -> list[tuple[int, Floats]]:
     """Each grouping factor's columns, in rows for which only the fixed columns `x` (rows, p) are known."""
     names, columns = treatment_columns(record.structure.frame.coding, x.T)  # as random terms are coded
     fixed = {INTERCEPT: np.ones(len(x))} | dict(zip(names, columns, strict=True))
-    z = {}
+    z = []
     for group, grouping in enumerate(record.structure.groupings):
         if absent := [name for name in grouping.columns if name not in fixed]:
             raise ShrinkageError(
                 f"The slope {listing(absent, 3)} by {grouping.name!r} is not among the fixed columns, so "
                 "these means give it no value to average at. Use predict(average=True) on rows of your own."
             )
-        z[group] = np.array([fixed[name] for name in grouping.columns])
+        spread = np.mean(record.design.terms[record.design.place[group]].spreads()) ** 0.5
+        z.append((group, spread * np.array([fixed[name] for name in grouping.columns])))
     return z

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from shrinkage.engine.families.gaussian import Gaussian
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.mixed.record import FitRecord
 
@@ -44,6 +45,11 @@ def r2(record: FitRecord) -> pd.Series:
 def _variances(record: FitRecord) -> Variances:
     design, family, compressed = record.design, record.family, record.structure.compressed
     columns = record.structure.frame.design
+    if isinstance(family, Gaussian) and (correlated := family.correlated):  # every row counts alike
+        ratios = correlated.row_variances / correlated.variances[0]
+        family = replace(family, weights=family.weights * ratios).with_sigma(
+            family.sigma * ratios.mean() ** 0.5
+        )
     if isinstance(record.fit, GeneralisedFit) and record.fit.escape:  # whose rows' predictors are infinite
         family = replace(family, weights=np.where(record.fit.escape.rows, 0, family.weights))
     # What multiplies the frame's rows, and what that makes of a column of ones.
@@ -56,9 +62,9 @@ def _variances(record: FitRecord) -> Variances:
     for place, given in zip(design.place, columns.z, strict=True):
         # In the conditioned basis, where a slope on calendar years cancels no digits.
         term, span = design.terms[place], design.layout.terms[place]
-        z = term.basis @ (given * root)
+        z = term.basis @ (given * root * np.sqrt(term.spreads()))
         variance = float((record.fitted.covariance[0, span.columns, span.columns] * (z @ z.T)).sum()) / total
-        if family.row_effects_are_noise and term.levels == design.observations:
+        if family.row_effects_are_noise and term.grouped and term.levels == design.observations:
             residual += variance
         else:
             groups[term.name] = variance

@@ -23,7 +23,11 @@ def likelihood_ratio_reference(
     design, parameters, df = record.design, record.parameters, len(hypothesis)
     if record.fit.escape:
         hypothesis = record.fit.escape.finite_part(hypothesis)
-    fewest = design.layout.levels[~parameters.frozen[parameters.terms]].min(initial=design.rows)
+    fewest = design.layout.levels[~parameters.frozen[design.layout.places]].min(initial=design.rows)
+    if (rows := record.structure.frame.residual) is not None:
+        fewest = min(
+            fewest, design.rows // len(rows.levels) if rows.kind == "diag" else len(rows.subject_levels)
+        )
     if not len(hypothesis) or fewest >= MANY_LEVELS * len(design.x):
         return Reference(df)
     if isinstance(record.fit, GeneralisedFit):

@@ -9,7 +9,7 @@ from shrinkage.core.errors import ShrinkageError, counted, listing, named_rows
 from shrinkage.engine.families.protocol import GeneralisedFamily
 from shrinkage.engine.inference import submodels
 from shrinkage.engine.inference.profile import family_limits
-from shrinkage.engine.model.parameters import Quantity
+from shrinkage.engine.model.quantities import Quantity
 from shrinkage.engine.objectives import Fit, GeneralisedFit
 from shrinkage.engine.objectives.escape import Escape
 from shrinkage.mixed.inference.components import sigmas

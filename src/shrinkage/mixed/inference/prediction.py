@@ -74,7 +74,7 @@ def predict(
     estimate, se, lower, upper = np.full((4, len(index)), np.nan)
     estimate[complete] = record.value_of(wanted) + offset + record.fit.limits(design.x)
     # The effects that are not known are averaged over, or else are zero.
-    unknown_effects = {group: z * (codes < 0) for group, codes, z in wanted.parts} if average else {}
+    unknown_effects = [(group, z * (codes < 0)) for group, codes, z in wanted.parts] if average else []
     if scale == "probability":
         variance = np.zeros(len(index))
         variance[complete] = Averaged(record, unknown_effects, len(wanted)).variance
@@ -110,7 +110,8 @@ def predict(
 def _own_rows(structure: Structure, included: list[int], unseen: list[int]) -> Design:
     whole = structure.frame.design
     codes = [np.full_like(whole.codes[g], -1) if g in unseen else whole.codes[g] for g in included]
-    return Design(whole.x, whole.offset, tuple(codes), tuple(whole.z[g] for g in included))
+    z, shares = tuple(whole.z[g] for g in included), tuple(whole.shares[g] for g in included)
+    return Design(whole.x, whole.offset, tuple(codes), z, shares)
 
 
 def _require_factors(structure: Structure, columns: Columns, chosen: list[int]) -> None:
@@ -123,6 +124,23 @@ def _require_factors(structure: Structure, columns: Columns, chosen: list[int]) 
 
 
 def _noise(record: FitRecord, columns: Columns | None, rows: int) -> Floats:
+    """Each row's residual variance, over the one that the fit holds."""
+    noise, frame = _by_weight(record, columns, rows), record.structure.frame
+    if not ((fitted := record.residual_covariance) and fitted.structure.ratios):
+        return noise
+    if columns is None:
+        return noise * fitted.row_variances
+    assert frame.residual_coding
+    visits = frame.residual_coding.visit_codes(columns)
+    if (unseen := visits < 0).any():
+        raise ShrinkageError(
+            f"The fit has no residual variance for the {frame.residual_coding.formula.names[0]!r} in "
+            f"{columns.rows(unseen)}. Use interval='confidence'."
+        )
+    return noise * fitted.variances[visits]
+
+
+def _by_weight(record: FitRecord, columns: Columns | None, rows: int) -> Floats:
     """Each row's residual variance, over that of a row of weight one. With no columns, of the fit's rows."""
     name, own = record.structure.weights_column, record.structure.frame.weights
     if columns is None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.core.arguments import one_of
+from shrinkage.core.errors import ShrinkageError
 from shrinkage.display.summary import Summary
 from shrinkage.engine.inference.information import level_information
 from shrinkage.engine.inference.posterior import posterior
@@ -26,7 +27,7 @@ from shrinkage.estimates.uncertainty import (
 )
 from shrinkage.formula import INTERCEPT
 from shrinkage.mixed.inference.components import covariance
-from shrinkage.mixed.inference.shapes import Blups, ShapedEffects, shaped_effects
+from shrinkage.mixed.inference.shapes import Blups, ShapedEffects, has_own_evidence, shaped_effects
 from shrinkage.mixed.record import FitRecord, linear_predictor
 from shrinkage.mixed.wording import notes
 from shrinkage.populations.flexible import shrinkage_of
@@ -90,6 +91,11 @@ def group_effects(
     if prior is None:
         uncertainty = Blups(record, group, column, normal)
     elif prior == "auto":
+        if not has_own_evidence(record, group):
+            raise ShrinkageError(
+                "prior='auto' learns a shape from levels that each have independent rows of their own, which "
+                "mm(), relationships and a residual structure rule out. Leave out prior."
+            )
         uncertainty = shaped_effects(record, group, column, normal) or normal
     return GroupEffects(
         grouping.levels,
@@ -140,19 +146,24 @@ def _details(
     around = posterior(record.fit).at_mode()
     levels, place = len(uncertainty.estimate), record.design.place[group]
     design, point = around.design, around.at_estimate.solution.point
-    term, residuals = design.terms[place], record.family.working_residuals(linear_predictor(record))
+    term, observations = design.terms[place], _observations(record)
+    counts = np.zeros(levels)
+    for codes, shares in term.members():
+        present = np.ones(len(codes)) if shares is None else shares != 0
+        counts += np.bincount(codes, present if observations is None else present * observations, levels)
+    details = {"n": counts.astype(np.int64), "prior_mean": 0.0}
+    condsd = {"condsd": around.conditional_deviation(uncertainty.wanted)}
+    if not has_own_evidence(record, group):
+        return details | condsd
+    residuals = record.family.working_residuals(linear_predictor(record))
     own = level_information(around.plan, point, place).transpose(2, 0, 1)
     left = term.totals(design.residual.whiten(residuals[None])).T
     sizes = own.diagonal(0, 1, 2)
     solvable = np.linalg.det(own) > 1e-10 * sizes.prod(1)
     raw = np.full(levels, np.nan)
     raw[solvable] = np.linalg.solve(own[solvable], left[solvable])[..., 0] @ term.basis[:, column]
-    details = {
-        "raw": uncertainty.estimate + raw,
-        "n": np.bincount(term.codes, _observations(record), levels).astype(np.int64),
-        "prior_mean": 0.0,
-    }
+    details = {"raw": uncertainty.estimate + raw} | details
     if len(term.z) == 1:
         ratio = point.values[0, design.layout.terms[place].columns.start]
         details["shrinkage"] = 1 / (1 + ratio * sizes[:, 0])
-    return details | {"condsd": around.conditional_deviation(uncertainty.wanted)}
+    return details | condsd

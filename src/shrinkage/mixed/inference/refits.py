@@ -102,7 +102,9 @@ def batch_size(record: FitRecord) -> int:
     if not record.linear:
         return 1
     design, layout = record.design, record.design.layout
-    cells = design.rows + (len(design.x) + 1) * (layout.size + len(design.x)) + layout.entries.count**2
+    cells = (
+        design.rows + (len(design.x) + 1) * (layout.size + len(design.x)) + record.parameters.entries.count**2
+    )
     return min(max(1, BATCH_CELLS // cells), 4096)
 
 

@@ -13,9 +13,11 @@ from shrinkage.core.errors import ShrinkageError, listing, named_rows, unknown
 from shrinkage.core.memory import require
 from shrinkage.engine.families.gaussian import Gaussian
 from shrinkage.engine.families.protocol import Family, GeneralisedFamily
+from shrinkage.engine.model.residuals.covariance import ResidualCovariance
 from shrinkage.formula import Design, Evaluator, ModelData, Role
 from shrinkage.mixed.inference.components import covariance
 from shrinkage.mixed.inference.parts import fitted_parts
+from shrinkage.mixed.model.covariances import residual_structure
 from shrinkage.mixed.record import FitRecord
 from shrinkage.tables.columns import Columns
 
@@ -47,20 +49,28 @@ def simulate_scenario(
         columns = Columns(new_data)
         design, index = _coded(record, columns), columns.index
         family = _family_on(record, columns)
-        groups = [structure.frame.coding.own_groups(columns, group) for group in range(len(roots))]
+        groups = [
+            codes if grouping.related else structure.frame.coding.own_groups(columns, group)
+            for group, (grouping, codes) in enumerate(zip(structure.groupings, design.codes, strict=True))
+        ]
     family = family if sigma is None else _with_sigma(record, family, sigma)
     require(32.0 * n * len(index), f"Simulating {n:,} responses", "Draw fewer at a time.")
 
     predictors = np.tile(values @ design.x + (0 if design.offset is None else design.offset), (n, 1))
-    for group, (root, codes, known) in enumerate(zip(roots, groups, design.codes, strict=True)):
-        z = design.z[group]
-        drawn = root.T @ z[list(structure.random_columns(group).values())]
+    for group, root in enumerate(roots):
+        z, shares = design.z[group], design.shares[group]
+        codes, known = np.atleast_2d(groups[group], design.codes[group])
+        shares = np.ones(codes.shape) if shares is None else shares
         if not new_effects:  # only a level that the fit never saw is drawn
             effects = record.design.effects(record.fitted.effects, group)[0]
-            predictors += (effects[:, known] * z).sum(0) * (known >= 0)
-            drawn *= known < 0
-        for column in drawn:
-            predictors += rng.standard_normal((n, codes.max() + 1))[:, codes] * column
+            predictors += np.einsum("kmr,kr,mr->r", effects[:, known], z, shares * (known >= 0))
+            shares = shares * (known < 0)
+        relationship = structure.relationships.get(structure.groupings[group].name)
+        for column in root.T @ z[list(structure.random_columns(group).values())]:
+            drawn = rng.standard_normal((n, len(relationship.variances) if relationship else codes.max() + 1))
+            drawn = relationship.colour(drawn) if relationship else drawn
+            for own, share in zip(codes, shares, strict=True):
+                predictors += drawn[:, own] * (column * share)
     return pd.DataFrame(record.outcome.draw(family, predictors, rng).T, index, copy=False)
 
 
@@ -152,7 +162,10 @@ def _family_on(record: FitRecord, columns: Columns) -> Family:
     if not isinstance(family, GeneralisedFamily):
         assert isinstance(family, Gaussian)
         weights = ones if structure.weights_column is None else _weights(structure.weights_column, columns)
-        return Gaussian(family.link, ones, weights, family.sigma)
+        if not (fitted := family.correlated):
+            return Gaussian(family.link, ones, weights, family.sigma)
+        correlated = _residuals_on(record, columns, fitted)
+        return Gaussian(family.link, ones, weights / correlated.row_variances, family.sigma, correlated)
     trials = ones
     if len(outcomes := structure.formula.outcomes) > 1:
         evaluator = Evaluator(ModelData(columns))
@@ -168,6 +181,27 @@ def _family_on(record: FitRecord, columns: Columns) -> Family:
         _require_usable(columns, complete, own.part.estimable(design.x))
         submodels[own.position] = own.part.submodel(design=design).at(own.values)
     return family.on_rows(np.round(trials), tuple(submodels))
+
+
+def _residuals_on(record: FitRecord, columns: Columns, fitted: ResidualCovariance) -> ResidualCovariance:
+    """The fitted structure on new rows, with variances relative to the first."""
+    coding = record.structure.frame.residual_coding
+    assert coding is not None
+    rows = coding.apply(columns, own_subjects=True)
+    if fitted.structure.ratios and (unseen := rows.visits < 0).any():
+        raise ShrinkageError(
+            f"The fit has no residual variance for the {rows.names[0]!r} in {columns.rows(unseen)}."
+        )
+    structure, correlations = residual_structure(rows), fitted.correlations
+    if rows.kind == "car1":  # each is the correlation of its own closest two rows
+        correlations = correlations ** (
+            fitted.structure.correlations[0].power / structure.correlations[0].power
+        )
+    ratios = fitted.variances[1:] / fitted.variances[0]
+    found = ResidualCovariance(structure, np.append(ratios, correlations))
+    if np.isnan(found.log_determinant):
+        raise ShrinkageError("The fitted correlation is too negative for subjects with so many rows.")
+    return found
 
 
 def _weights(name: str, columns: Columns) -> Floats:

@@ -113,16 +113,20 @@ class Blups(Uncertainty):
         return found._replace(lower=min(found.lower, gap), upper=max(found.upper, gap))
 
 
+def has_own_evidence(record: FitRecord, group: int) -> bool:
+    """Whether each level is judged by rows of its own, as learning a shape and a raw effect both need."""
+    design = record.design
+    return design.terms[design.place[group]].grouped and design.residual_structure is None
+
+
 def shaped_effects(
     record: FitRecord, group: int, column: int, normal: Uncertainty, only_clear: bool = False
 ) -> ShapedEffects | None:
     """None where a normal population fits, or the user has fixed its variance."""
     design = record.design
     place = design.place[group]
-    if (
-        len(normal.estimate) < FEWEST_UNITS
-        or record.parameters.frozen[design.layout.terms[place].columns].any()
-    ):
+    held = record.parameters.frozen[design.layout.places[design.layout.terms[place].columns]].any()
+    if len(normal.estimate) < FEWEST_UNITS or held or not has_own_evidence(record, group):
         return None
     evidence = level_evidence(record, group, column)
     usable = (evidence.weight > 0) & (evidence.leverage < MOST_LEVERAGE)

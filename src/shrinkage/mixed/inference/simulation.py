@@ -63,7 +63,9 @@ def with_copies_apart(record: FitRecord) -> FitRecord:
         rows=frame.rows[rows],
         parts={name: (coding, design.take(rows)) for name, (coding, design) in frame.parts.items()},
     )
-    outcome = replace(outcome, structure=Structure(frame, "auto", linear=False, thresholds=outcome.graded))
+    related = record.structure.relationships
+    apart = Structure(frame, "auto", linear=False, thresholds=outcome.graded, relationships=related)
+    outcome = replace(outcome, structure=apart)
     fit = estimate_generalised(
         outcome.structure, outcome.family(record.link), record.parameters.priors, record.quadrature
     )

@@ -51,7 +51,7 @@ def _adjustment(record: FitRecord, method: str | None) -> KenwardRoger | None:
         raise ShrinkageError(
             "Kenward and Roger's method needs REML, and this fit is by maximum likelihood. Fit it by REML."
         )
-    if record.parameters.priors.penalised:
+    if record.parameters.priors.penalised or (record.parameters.shaped and not record.parameters.profiled):
         raise ShrinkageError(
             "Kenward and Roger's method takes no account of priors. Fit the model without them, or use "
             "Satterthwaite's."

@@ -10,7 +10,7 @@ from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.engine.families.submodel import Submodel
 from shrinkage.engine.model.design import ConditionedDesign
-from shrinkage.engine.model.residual import Independent
+from shrinkage.engine.model.residuals.weights import Independent
 from shrinkage.formula import INTERCEPT, Coding, Design, Formula, parse
 
 DISPERSION, ZERO = "dispersion", "zero"

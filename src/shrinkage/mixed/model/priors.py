@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any, Literal
 
+import numpy as np
+
 from shrinkage.core.errors import ShrinkageError, listing
 from shrinkage.engine.model.priors import Fixed, InverseGamma, Prior, VariancePriors
 from shrinkage.mixed.model.structure import Structure
@@ -18,7 +20,7 @@ def variance_priors(priors: Priors, structure: Structure) -> VariancePriors:
     if _is_weak(priors):
         if not structure.groupings:
             return VariancePriors()
-        return VariancePriors(dict.fromkeys(range(design.layout.entries.size), "weak"))
+        return VariancePriors(dict.fromkeys(design.layout.places[design.idle :].tolist(), "weak"))
     if not isinstance(priors, Mapping):
         raise ShrinkageError(
             f"priors must be 'weak' or a dict such as {{'g': InverseGamma(3, 1)}}, not {priors!r}."
@@ -27,10 +29,12 @@ def variance_priors(priors: Priors, structure: Structure) -> VariancePriors:
     residual = []
     for key, prior in priors.items():
         if str(key).lower() == "residual" and all(key != grouping.name for grouping in structure.groupings):
+            if design.residual_structure and design.residual_structure.ratios:
+                raise ShrinkageError("The residual has several variances, so it takes no prior. Remove it.")
             residual.append(_rescaled(key, prior, 1 / design.residual.scale, may_be_zero=False))
         elif _is_weak(prior) and not isinstance(key, tuple):
             columns = design.layout.terms[design.place[structure.find_group(key)]].columns
-            terms += [(place, "weak") for place in range(columns.start, columns.stop)]
+            terms += [(place, "weak") for place in np.unique(design.layout.places[columns]).tolist()]
         else:
             place, ratio = _variance(key, structure)
             terms.append(

@@ -1,6 +1,6 @@
 """The bridge between a formula's names and the engine's numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import get_args
 
@@ -13,12 +13,14 @@ from shrinkage.core.memory import Shortage, require
 from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.engine.model.compression import Rows
 from shrinkage.engine.model.design import ConditionedDesign
-from shrinkage.engine.model.residual import Independent
+from shrinkage.engine.model.relationship import Relationship
+from shrinkage.engine.model.residuals.weights import Independent
 from shrinkage.engine.model.terms import RandomTerm
 from shrinkage.engine.solve.plan import Plan, expected_work
 from shrinkage.engine.solve.remainder import Method
 from shrinkage.formula import INTERCEPT, Design, ModelFrame
 from shrinkage.mixed.model.cells import any_of, empty_cells
+from shrinkage.mixed.model.covariances import covariance_patterns, fitted_structure
 
 MOST_VARIANCE_PARAMETERS = 500
 MOST_EFFECTS = 100  # of one level; the work grows faster than their square, correlated or not
@@ -43,6 +45,7 @@ class Structure:
         compressed: Rows | None = None,
         weights: str | None = None,
         thresholds: bool = False,
+        relationships: Mapping[str, Relationship] | None = None,
     ) -> None:
         """With `compressed`, the frame holds those rows in place of the data's. `weights` names a column.
 
@@ -50,7 +53,7 @@ class Structure:
         """
         one_of(solver, "solver", get_args(Method))
         self.frame, self.formula, self.compressed = frame, frame.coding.formula, compressed
-        self.weights_column = weights
+        self.weights_column, self.relationships = weights, dict(relationships or {})
         if frame.response is None:
             raise ShrinkageError(
                 "The formula has no response. Put one before the ~, as in y ~ x + (1 | group)."
@@ -58,18 +61,19 @@ class Structure:
         self.response = frame.response
         self.groupings = frame.coding.groupings
         terms = []
-        for grouping, codes, z in zip(self.groupings, frame.design.codes, frame.design.z, strict=True):
-            if not z.any():
+        for group, grouping in enumerate(self.groupings):
+            codes, z, shares = frame.design.codes[group], frame.design.z[group], frame.design.shares[group]
+            if not z.any() or (shares is not None and not shares.any()):
                 raise ShrinkageError(f"The random term on {grouping.name!r} is zero in every row. Remove it.")
             if len(z) > MOST_EFFECTS:
                 raise ShrinkageError(
                     f"Each level of {grouping.name!r} has {len(z):,} random effects, and the limit is "
                     f"{MOST_EFFECTS}. For a factor f with many levels, write (1 | g:f), not (f | g)."
                 )
-            terms.append(
-                RandomTerm(codes, len(grouping.levels), z, grouping.blocks, grouping.name, grouping.columns)
-            )
-        parameters = sum(k * (k + 1) // 2 for term in terms for k in term.blocks)
+            plain = codes, len(grouping.levels), z, grouping.blocks, grouping.name, grouping.columns
+            relationship = self.relationships.get(grouping.name)
+            terms.append(RandomTerm(*plain, shares, relationship, covariance_patterns(grouping)))
+        parameters = sum(term.parameter_count for term in terms)
         if parameters > MOST_VARIANCE_PARAMETERS:
             raise ShrinkageError(
                 f"The random terms have {parameters:,} variances and correlations, and the limit is "
@@ -85,16 +89,21 @@ class Structure:
             residual = Independent(log_determinant=-compressed.log_weights)
         else:
             residual = Independent.weighted(frame.weights if linear else None)
-        self.design = ConditionedDesign(x, terms, residual, compressed)
+        structure = None if frame.residual is None else fitted_structure(frame.residual, self.response)
+        self.design = ConditionedDesign(x, terms, residual, compressed, structure)
+        if self.design.general and solver == "iterative":
+            raise ShrinkageError(
+                "The iterative solver takes no mm(), relationships or residual structure. Leave out solver."
+            )
         self.reported = self.design.x_kept.copy()  # the fixed columns that have a coefficient
         if thresholds:
             self.reported &= np.array(frame.coding.columns) != INTERCEPT
         try:
             self.plan = Plan.of(self.design, solver, work)
         except Shortage as shortage:
+            beside = "" if self.design.general else " beside those of its largest factor"
             raise shortage.worded(
-                f"This model, with {self.design.layout.remaining:,} group effects beside those of its "
-                "largest factor,",
+                f"This model, with {self.design.layout.remaining:,} group effects{beside},",
                 "Drop a grouping factor or a slope, or merge rare levels.",
             ) from None
 
@@ -172,9 +181,17 @@ class Structure:
 
     def combinations(self, design: Design, groups: list[int]) -> Combinations:
         """The linear predictor of each row of a design that holds these groupings."""
-        return Combinations(
-            design.x, [TermRows(*part) for part in zip(groups, design.codes, design.z, strict=True)]
-        )
+        parts = []
+        for group, codes, z, shares in zip(groups, design.codes, design.z, design.shares, strict=True):
+            if relationship := self.relationships.get(self.groupings[group].name):
+                # A new level is unrelated to the others, and varies as a typical one does.
+                scale = np.where(codes < 0, relationship.variances.mean() ** 0.5, 1)
+                codes, shares = np.atleast_2d(codes, scale if shares is None else scale * shares)
+            if shares is None:
+                parts.append(TermRows(group, codes, z))
+            else:
+                parts += [TermRows(group, own, z * share) for own, share in zip(codes, shares, strict=True)]
+        return Combinations(design.x, parts)
 
     def level_effects(self, group: int, column: int) -> Combinations:
         """One column's effect in each level of a grouping."""
@@ -192,4 +209,5 @@ class Structure:
             cause = f" No row has {any_of(cells)}." if cells else ""
             notes.append(f"Dropped {listing(dropped, 10)}, which the other columns already determine.{cause}")
         contrasts = self.frame.coding.contrasts.items()
+        notes += self.frame.coding.notes
         return notes + [contrast.note(name) for name, contrast in contrasts if contrast.kind != "treatment"]

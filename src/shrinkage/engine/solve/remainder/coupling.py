@@ -111,6 +111,8 @@ class SparseProducts:
 class SparseOperator:
     """Products with C and with H - I at one parameter value, which need no factorisation."""
 
+    hidden = 0
+
     def __init__(self, products: SparseProducts, whitener: Floats, root: Root) -> None:
         self.products, self.whitener, self.root, self.layout = products, whitener[0], root, root.layout
         self.roots = [root.block(term)[0] for term in self.layout.terms]

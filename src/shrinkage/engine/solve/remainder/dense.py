@@ -61,7 +61,7 @@ class DenseRemainder:
 
 
 class DenseFactor:
-    error = 0.0
+    error, hidden = 0.0, 0
 
     def __init__(self, remainder: DenseRemainder, whitener: Floats, root: Root) -> None:
         self.layout, self.solver = root.layout, remainder.solver

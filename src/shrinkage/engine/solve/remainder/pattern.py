@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import blas
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
@@ -61,16 +62,18 @@ class Ordering:
 
     `cliques` is a sparse matrix with a column for each of H's; two columns interact if they share a row.
     Ordering is slow where the factor fills in, so it is left out if that would plainly cost over `budget`.
+    The columns that are `last` go to the tail, in their own order.
     """
 
-    def __init__(self, cliques: Any, budget: float = LARGEST_COST) -> None:
+    def __init__(self, cliques: Any, budget: float = LARGEST_COST, last: Mask | None = None) -> None:
         self.size = size = cliques.shape[1]
         self.order, self.head, self.cost = np.arange(size), 0, _tail_cost(size)
         counts: Integers = np.zeros(size, np.int64)
         graph = _sparse_graph(cliques, budget)
         if graph is not None and not _fills_in(graph, budget):
-            order = _minimum_degree(graph)
-            self.lower, counts, head, cost = _fill(graph, order)
+            order = _minimum_degree(graph, last)
+            most = size if last is None or not last.any() else int(last[order].argmax())
+            self.lower, counts, head, cost = _fill(graph, order, most)
             if head:
                 self.order, self.head, self.cost = order, head, cost
         self.counts = counts[: self.head]
@@ -92,6 +95,7 @@ class Pattern:
         self.order, self.head, counts = ordering.order, ordering.head, ordering.counts
         self.size = size = ordering.size
         self.tail, self.head_entries = size - self.head, int(counts.sum())
+        self.entries = self.head_entries + self.tail**2
         self.pointer = np.append(0, np.cumsum(counts))
         head_rows = np.empty(self.head_entries, np.uint32)
         if self.head:
@@ -108,7 +112,7 @@ class Pattern:
         )
 
     def empty(self) -> Floats:
-        return np.zeros(self.head_entries + self.tail**2)
+        return np.zeros(self.entries)
 
     def tail_of(self, values: Floats) -> Floats:
         """The tail's lower triangle, as the column-major view that LAPACK works on in place."""
@@ -124,13 +128,36 @@ class Pattern:
         slots[sparse] = np.searchsorted(keys, column[sparse] * self.size + row[sparse])
         return slots
 
+    def scaled(self, values: Floats, scale: Floats) -> Floats:
+        """D M D, for a diagonal D in the original numbering."""
+        out, scale = np.empty(self.entries), scale[self.order]
+        head, tail = slice(self.head_entries), self.tail_of(out)
+        out[head] = values[head] * scale[self.head_rows] * scale[self.head_columns]
+        np.multiply(self.tail_of(values), scale[self.head :], out=tail)
+        tail *= scale[self.head :, None]
+        return out
+
+    def times(self, values: Floats, vectors: Floats) -> Floats:
+        """A symmetric matrix times `vectors` (c, size), in the original numbering."""
+        ordered, head = vectors.take(self.order, 1).T, self.head
+        out = np.zeros(ordered.shape)
+        if head:
+            lower = sp.csc_array(
+                (values[: self.head_entries], self.head_rows, self.pointer), (self.size, head)
+            )
+            out += lower @ ordered[:head]
+            out[:head] += lower.T @ ordered - values[self.pointer[:-1], None] * ordered[:head]
+        if self.tail and len(vectors):
+            out[head:] += blas.dsymm(1.0, self.tail_of(values), ordered[head:], lower=True)
+        return out.T.take(self.position, 1)
+
     def row_products(self, first: Floats, second: Floats) -> Floats:
         """The diagonal of the product of two symmetric matrices, in the original numbering."""
-        products = first * second
-        head, tail = products[: self.head_entries], self.tail_of(products)
-        sums = -products[self.triangle.value_start]
+        head, diagonal = first[: self.head_entries] * second[: self.head_entries], self.triangle.value_start
+        sums = -first[diagonal] * second[diagonal]
         sums += np.bincount(self.head_rows, head, self.size) + np.bincount(self.head_columns, head, self.size)
-        sums[self.head :] += tail.sum(0) + tail.sum(1)
+        tails = self.tail_of(first), self.tail_of(second)
+        sums[self.head :] += np.einsum("ij,ij->i", *tails) + np.einsum("ij,ij->j", *tails)
         return sums[self.position]
 
 
@@ -152,7 +179,9 @@ def _sparse_graph(cliques: Any, budget: float) -> Any:
     return by_column @ cliques
 
 
-def _fill(graph: Any, order: Integers) -> tuple[tuple[Integers, Integers], Integers, int, float]:
+def _fill(
+    graph: Any, order: Integers, longest_head: int | None = None
+) -> tuple[tuple[Integers, Integers], Integers, int, float]:
     """In this order: the graph's lower triangle, the factor's column counts, the best head and its cost."""
     lower, size = sp.tril(graph[order][:, order], format="csr"), len(order)
     structure = lower.indptr.astype(np.int64), lower.indices.astype(np.int64)
@@ -161,6 +190,7 @@ def _fill(graph: Any, order: Integers) -> tuple[tuple[Integers, Integers], Integ
         return structure, counts, 0, _tail_cost(size)
     head_costs = np.append(0, np.cumsum(HEAD_SQUARE * counts**2 + HEAD_COLUMN))
     costs = head_costs + _tail_cost(size - np.arange(size + 1))
+    costs = costs[: None if longest_head is None else longest_head + 1]
     return structure, counts, int(costs.argmin()), float(costs.min())
 
 
@@ -191,10 +221,11 @@ def _hubs(graph: Any) -> Mask:
     return np.asarray(degree > max(10 * np.sqrt(len(degree)), np.median(degree)))
 
 
-def _minimum_degree(graph: Any) -> Integers:
+def _minimum_degree(graph: Any, last: Mask | None = None) -> Integers:
     """SuperLU's ordering, by way of an incomplete factorisation that keeps nothing."""
-    hub = _hubs(graph)
-    others = np.flatnonzero(~hub)
+    hub = _hubs(graph) if last is None else _hubs(graph) | last
+    if not len(others := np.flatnonzero(~hub)):
+        return np.arange(len(hub))
     rest = graph[others][:, others].astype(np.float64)
     dominant = (rest + 1e6 * sp.eye_array(len(others))).tocsc()
     options = {"SymmetricMode": True}

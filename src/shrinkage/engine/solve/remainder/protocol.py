@@ -18,6 +18,7 @@ class Factors(NamedTuple):
     left: Sequence[Floats]
     right: Sequence[Floats]
     orthonormal: bool  # whether Q is
+    weights: Floats | None = None  # of the rows, which the left side already holds
 
 
 class Inverse(NamedTuple):
@@ -26,6 +27,7 @@ class Inverse(NamedTuple):
     coupled: Floats  # C H^-1 C' within each of the first term's levels, (B, k, k, q)
     blocks: list[Floats]  # H^-1 within each level of each remaining term, (B, k, k, q)
     gain: Floats  # the diagonal of I - H^-1, (B, m), accurate even where it is tiny
+    sums: list[Floats] | None = None  # of `blocks` over spherical levels, if the terms' own are not
 
 
 class Crossing(NamedTuple):
@@ -39,6 +41,8 @@ class Crossing(NamedTuple):
 
 class Factor(Protocol):
     """H, factored at a batch of parameter values. Vectors are (B, c, m), level values (B, c, k, q)."""
+
+    hidden: int  # unknowns beside the effects, for which `colour` also takes noise
 
     @property
     def log_determinant(self) -> Floats: ...

@@ -1,13 +1,11 @@
 """The exact solver for a large remainder: a Cholesky factor with a sparse head and a dense tail."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.threads import all_threads, parts_for, share
+from shrinkage.core.threads import parts_for, share
 from shrinkage.engine.model.layout import Root
 from shrinkage.engine.solve.remainder import loops
 from shrinkage.engine.solve.remainder.coupling import (
@@ -16,12 +14,12 @@ from shrinkage.engine.solve.remainder.coupling import (
     SparseProducts,
     in_order,
 )
+from shrinkage.engine.solve.remainder.factorisation import Factorisation
 from shrinkage.engine.solve.remainder.pattern import Ordering, Pattern, transposed
 from shrinkage.engine.solve.remainder.protocol import Crossing, Factors, Inverse
 
 # Rough nanoseconds: per evaluation, per entry of the coupling, and per product of two entries.
 OVERHEAD, ENTRY_COST, PRODUCT_COST = 4e5, 20, 0.5
-FLOPS_PER_NANOSECOND = 100
 TINY_GAIN = 1e-6  # below this, subtracting a diagonal entry of H^-1 from one loses too many digits
 
 
@@ -73,15 +71,10 @@ class SparseFactor(SparseOperator):
         self.pattern = pattern = solver.pattern
         self.structure = pattern.triangle, solver.transpose, solver.columns
         self.scaled = in_order(self.scaled_couplings(), solver.incidence)
-        self.values = self._assemble()
-        self.values[pattern.triangle.value_start] += 1
-        if pattern.head:
-            loops.factor_head(pattern.head, pattern.triangle, pattern.updates, self.values)
-        self.tail = pattern.tail_of(self.values)
-        with all_threads(pattern.tail**3 / 3 / FLOPS_PER_NANOSECOND):
-            failed = pattern.tail and lapack.dpotrf(self.tail, lower=True, overwrite_a=True, clean=False)[1]
-        pivots = self.values[pattern.triangle.value_start]
-        self.log_determinant = np.array([np.nan if failed else 2 * np.log(pivots).sum()])
+        values = self._assemble()
+        values[pattern.triangle.value_start] += 1
+        self.factorisation = Factorisation(pattern, values)
+        self.log_determinant = self.factorisation.log_determinant
 
     def _assemble(self) -> Floats:
         """H - I."""
@@ -93,55 +86,29 @@ class SparseFactor(SparseOperator):
         return values
 
     def solve(self, vectors: Floats) -> Floats:
-        ordered = vectors[0].take(self.pattern.order, axis=1)
-        self._substitute(ordered, backward=False)
-        self._substitute(ordered, backward=True)
-        return ordered.take(self.pattern.position, axis=1)[None]
+        return self.factorisation.solve(vectors[0])[None]
 
     def colour(self, noise: Floats) -> Floats:
-        ordered = noise[0].copy()
-        self._substitute(ordered, backward=True)
-        return ordered.take(self.pattern.position, axis=1)[None]
-
-    def _substitute(self, vectors: Floats, backward: bool) -> None:
-        pattern = self.pattern
-        if pattern.head and not backward:
-            loops.substitute(False, pattern.pointer, pattern.head_rows, self.values, vectors)
-        if pattern.tail:
-            tail = vectors[:, pattern.head :]
-            tail[:] = blas.dtrsm(1.0, self.tail, tail.T, lower=True, trans_a=backward).T
-        if pattern.head and backward:
-            loops.substitute(True, pattern.pointer, pattern.head_rows, self.values, vectors)
-
-    @cached_property
-    def _inverse(self) -> Floats:
-        """H^-1, on the factor's entries."""
-        pattern, inverse = self.pattern, self.values.copy()
-        if pattern.tail:
-            with all_threads(2 * pattern.tail**3 / 3 / FLOPS_PER_NANOSECOND):
-                lapack.dpotri(pattern.tail_of(inverse), lower=True, overwrite_c=True)
-        if pattern.head:
-            loops.invert_head(pattern.head, pattern.triangle, self.values, inverse)
-        return inverse
+        return self.factorisation.colour(noise[0])[None]
 
     def crossings(self) -> list[Crossing]:
         solver, crosstab = self.solver, self.solver.crosstab
         shares = np.zeros((solver.parts, *self.scaled.shape))
-        share(loops.multiply, solver.parts, *self.structure, self.scaled, self._inverse, shares)
+        share(loops.multiply, solver.parts, *self.structure, self.scaled, self.factorisation.inverse, shares)
         joined = np.empty(self.scaled.shape)
         joined[:, solver.incidence.data] = np.einsum(
             "ije,je->ie", self.whitener.take(solver.owner, 2), shares.sum(0)
         )
         parts = np.split(joined, np.cumsum([sums[0].size for sums in self.products.couplings])[:-1], axis=1)
         blocks = [part.reshape(sums.shape) for part, sums in zip(parts, self.products.couplings, strict=True)]
-        blocks += [self._inverse[slots] for slots in solver.slots]
+        blocks += [self.factorisation.inverse[slots] for slots in solver.slots]
         pairs = zip([*crosstab.couplings, *crosstab.others], blocks, strict=True)
         return [
             Crossing(table.terms, table.codes, table.first, block) for table, block in pairs if not table.own
         ]
 
     def inverse(self) -> Inverse:
-        solver, pattern, inverse = self.solver, self.pattern, self._inverse
+        solver, pattern, inverse = self.solver, self.pattern, self.factorisation.inverse
         shares = np.zeros((solver.parts, *self.whitener.shape))
         share(loops.sandwich, solver.parts, *self.structure, self.scaled, inverse, shares)
         half = np.einsum("iaq,abq->ibq", self.whitener, shares.sum(0))

@@ -1,33 +1,18 @@
-"""The residuals' covariance, up to its scale, as the way to make them independent and alike."""
+"""Known weights, which are folded into the rows once."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from shrinkage.core.arrays import Floats
 
 
-class Residual(Protocol):
-    """R, where the residuals' covariance is s2 R. Columns are (.., rows)."""
-
-    @property
-    def log_determinant(self) -> float: ...
-
-    @property
-    def scale(self) -> float:
-        """The variance that is reported, over s2."""
-
-    def whiten(self, columns: Floats) -> Floats:
-        """W times the columns, where W R W' = I."""
-
-    def colour(self, columns: Floats) -> Floats:
-        """The inverse of `whiten`."""
-
-
 @dataclass(frozen=True, eq=False)
 class Independent:
-    """Each row's variance is inversely proportional to its weight."""
+    """Each row's variance is inversely proportional to its weight. Columns are (.., rows).
+
+    `scale` is the variance that is reported, over s2.
+    """
 
     root_weights: Floats | None = None
     log_determinant: float = 0.0

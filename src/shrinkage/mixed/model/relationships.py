@@ -1,0 +1,21 @@
+"""The `relationships` argument -> each grouping factor's levels, and how the engine relates them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from shrinkage.core.errors import ShrinkageError
+from shrinkage.engine.model.relationship import Relationship
+from shrinkage.relationships import related_levels
+
+Relationships = Mapping[str, Any] | None
+
+
+def read_relationships(given: Relationships) -> tuple[dict[str, pd.Index], dict[str, Relationship]]:
+    if not isinstance(given, Mapping | None):
+        raise ShrinkageError(
+            f"relationships must be a dict such as {{'line': kinship}}, not a {type(given).__name__}."
+        )
+    found = {name: related_levels(own, name) for name, own in (given or {}).items()}
+    return {name: own[0] for name, own in found.items()}, {name: own[1] for name, own in found.items()}
