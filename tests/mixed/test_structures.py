@@ -118,6 +118,11 @@ CASES = {
         {"relationships": lambda: {"id": kinship()}},
         lambda d, p: p[0] ** 2 * related(kinship(), d) + p[1] ** 2 * same(d.h) + p[2] ** 2 * eye(d),
     ),
+    "kinship alone": (
+        "(1 | id)",
+        {"relationships": lambda: {"id": kinship().iloc[:, ::-1]}, "weights": "w"},
+        lambda d, p: p[0] ** 2 * related(kinship(), d) + p[1] ** 2 * np.diag(1 / d.w),
+    ),
     "kinship with slopes": (
         "(x | id)",
         {"relationships": lambda: {"id": kinship(60)}},
@@ -262,7 +267,7 @@ def test_small_sample_inference_follows_the_papers(name):
     np.testing.assert_allclose(table["se"], (2 * found * np.sqrt(w.diagonal()))[is_sd], rtol=0.01)
 
 
-@pytest.mark.parametrize("name", ["kinship", "field with kinship"])
+@pytest.mark.parametrize("name", ["kinship", "kinship alone", "field with kinship"])
 def test_related_levels_with_no_rows_get_the_textbook_blups(name):
     fit, data, x = fitted(name), study(), design()
     found = parameters(fit)

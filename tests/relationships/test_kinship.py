@@ -41,7 +41,6 @@ def test_the_factor_and_the_inverse_are_the_matrix_s(kind, scale):
     levels, related = related_levels(given, "line")
     assert given.equals(before)
     assert levels.tolist() == matrix.index.tolist()
-    assert related.rank == np.linalg.matrix_rank(matrix)
     unit = np.eye(len(levels))
     root = related.colour(unit).T
     assert_allclose(root @ root.T, matrix, atol=2e-7 * scale, rtol=0)

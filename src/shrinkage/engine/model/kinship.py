@@ -1,4 +1,4 @@
-"""A dense relationship matrix, which may be singular, through its pivoted Cholesky factor."""
+"""A dense relationship matrix, which may be singular, through its Cholesky factor."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.records import Record, remembered
 from shrinkage.core.threads import all_threads
 
-# What a level that the others determine is given, as a share of the mean variance, so that K has an
-# inverse. More would move the estimates, and less would lose the criterion in rounding.
-OWN_VARIANCE = 1e-7
+# What each level is given of its own, as a share of the mean variance, so that even a singular K has
+# an inverse. More would move the estimates, and less would lose the criterion in rounding.
+OWN_VARIANCE = 1e-8
 
 STRIP = 64  # rows that are transposed at a time, so that they stay in the cache
 PROBES = 8
@@ -42,7 +42,6 @@ class Kinship(Record):
 
     factor: Floats  # in Fortran's order; what lies above the diagonal is not read
     order: Integers
-    rank: int  # the later levels depend on the first so many
     variances: Floats
 
     @classmethod
@@ -60,7 +59,7 @@ class Kinship(Record):
 
     def renumbered(self, places: Integers) -> "Kinship":
         """With each level moved to its place."""
-        return Kinship(self.factor, places[self.order], self.rank, self.variances[np.argsort(places)])
+        return Kinship(self.factor, places[self.order], self.variances[np.argsort(places)])
 
     @property
     @remembered
@@ -116,19 +115,10 @@ def _factorised(matrix: Floats) -> Kinship | None:
     own = OWN_VARIANCE * variances.mean()
     if own <= 0:
         return None
-    factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=own, lower=True)
-    order = pivots.astype(np.int64) - 1
-    if len(dependent := order[rank:]):
-        # What the factor leaves unexplained has no variance above `own`, and so should have no covariance.
-        explained = np.ascontiguousarray(factor[rank:, :rank])
-        left = matrix[np.ix_(dependent, dependent)]
-        variances[dependent] = np.einsum("ij,ij->i", explained, explained) + own
-        left -= explained @ explained.T
-        if max(left.max(), -left.min()) > 2 * own:
-            return None
-        factor[rank:, rank:] = 0
-        np.fill_diagonal(factor[rank:, rank:], np.sqrt(own))
-    return Kinship(factor, order, rank, variances)
+    raised = np.array(matrix.T, order="F")
+    np.fill_diagonal(raised, variances + own)
+    factor, failed = lapack.dpotrf(raised, lower=True, overwrite_a=True, clean=False)
+    return None if failed else Kinship(factor, np.arange(len(matrix)), variances + own)
 
 
 def _symmetric(matrix: Floats) -> Floats:

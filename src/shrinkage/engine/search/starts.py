@@ -26,7 +26,7 @@ RAN_OFF = 1e8  # a variance ratio that may be on its way to infinity
 RUNG = 30.0  # between the variances on a ladder of starts
 AT_ODDS = 10.0  # a ratio of the data's variance to the mode of its prior
 FEW_CORRELATIONS, OTHER_CORRELATIONS = 3, (0.1, 0.85)
-AFFORDABLE = 1e7  # nanoseconds for an evaluation, at which those other starts are still tried
+AFFORDABLE = 5e6  # nanoseconds for an evaluation, at which those other starts are still tried
 FINE = 0.5  # between the logs of the variances at which the one-way criterion is read
 
 

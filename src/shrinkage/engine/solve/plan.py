@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shrinkage.core import memory
 from shrinkage.core.arrays import Floats
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.terms import RandomTerm
@@ -36,8 +37,17 @@ class Plan:
 
     @classmethod
     def _general(cls, design: ConditionedDesign, work: Work, cost: float) -> "Plan":
+        # Imported here, since most fits need none of SciPy's sparse matrices.
+        from shrinkage.engine.model.kinship import Kinship
         from shrinkage.engine.solve.remainder.general import GeneralSolver
+        from shrinkage.engine.solve.remainder.tridiagonal import TridiagonalSolver
 
+        term = design.terms[-1]
+        alone = len(design.terms) == 2 and len(term.z) == 1 and term.shares is None
+        if work.linear and alone and isinstance(term.relationship, Kinship) and not design.residual_structure:
+            memory.reserve(work.memory + 28.0 * term.levels**2)
+            tridiagonal = TridiagonalSolver(term.relationship, term.sizes())
+            return cls(design, tridiagonal, cost + tridiagonal.cost, 1)
         if structure := design.residual_structure:
             columns = len(design.x) + structure.ratios + len(structure.correlations) + 10
             cost += STRUCTURE_OVERHEAD + columns * (
@@ -64,7 +74,7 @@ def expected_work(x: Floats, terms: Sequence[RandomTerm], linear: bool) -> Work:
     variances = sum(term.parameter_count for term in terms)
     cells = 6 * effects * (fixed + random) + (12 + 4 * variances) * fixed**2
     if linear:
-        return Work(4 + variances, fixed, 8.0 * (cells + rows * (3 * fixed + 4 * random + 2)))
+        return Work(4 + variances, fixed, 8.0 * (cells + rows * (3 * fixed + 4 * random + 2)), linear=True)
     # The standard errors take a search for the mode along each parameter, with no solve for the columns.
     evaluations = 13 + 2 * (variances + fixed)
     cells += rows * (4.5 * fixed + 18 * random + 10)

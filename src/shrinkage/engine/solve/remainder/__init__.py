@@ -24,6 +24,7 @@ class Work(NamedTuple):
     evaluations: int
     columns: float  # the fixed columns that an evaluation solves for, on average
     memory: float  # bytes that the rest of the fit will take
+    linear: bool = False  # so that the rows' weights never change
 
 
 def choose_solver(layout: Layout, codes: Sequence[Integers], method: Method, work: Work) -> Solver:

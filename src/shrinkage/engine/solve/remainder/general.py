@@ -25,7 +25,7 @@ from shrinkage.engine.solve.remainder import pairs
 from shrinkage.engine.solve.remainder.coupling import columns_of
 from shrinkage.engine.solve.remainder.factorisation import Factorisation
 from shrinkage.engine.solve.remainder.pattern import Ordering, Pattern
-from shrinkage.engine.solve.remainder.protocol import Crossing, Factors, Inverse
+from shrinkage.engine.solve.remainder.protocol import Factors, Inverse, Uncoupled
 
 # Rough nanoseconds: per evaluation, and per product of two of a row's entries.
 OVERHEAD, PRODUCT_COST = 4e5, 3
@@ -99,6 +99,10 @@ class GeneralSolver:
         memory.reserve(other_memory + 2 * ordering.memory)
         self.pattern = Pattern(ordering)
         self.columns = self.pattern.position.astype(np.int32).take(columns) if ordering.head else columns
+        # Unsigned, so that the loops need not allow for a negative index.
+        self.columns, self.first, self.second = (
+            own.view(np.uint32) for own in (self.columns, self.first, self.second)
+        )
         for precision in self.precisions:
             precision.place(self.pattern)
         assembly = PRODUCT_COST * len(self.first) * len(columns) ** 2 / 2
@@ -190,9 +194,7 @@ class GeneralRemainder:
         return GeneralFactor(self, root)
 
 
-class GeneralFactor:
-    error = 0.0
-
+class GeneralFactor(Uncoupled):
     def __init__(self, remainder: GeneralRemainder, root: Root) -> None:
         self.remainder, self.root, self.layout = remainder, root, root.layout
         self.solver = solver = remainder.solver
@@ -240,12 +242,6 @@ class GeneralFactor:
     def colour(self, noise: Floats) -> Floats:
         return self.layout.whiten(self._kept(self.factorisation.colour(noise[0])))
 
-    def gather(self, levels: Floats, among: Integers | None = None) -> Floats:
-        return np.zeros((*levels.shape[:2], self.layout.remaining))
-
-    def spread(self, vectors: Floats, among: Integers | None = None) -> Floats:
-        return np.zeros((*vectors.shape[:2], 1, 1))
-
     def inverse(self) -> Inverse:
         inverse, precisions = self.factorisation.inverse, self.solver.precisions
         return Inverse(
@@ -254,9 +250,6 @@ class GeneralFactor:
             self.pattern.row_products(self.data, inverse)[None, : self.layout.remaining],
             [precision.overlaps(inverse)[None] for precision in precisions],
         )
-
-    def crossings(self) -> list[Crossing]:
-        return []
 
     def row_covariances(self) -> Floats:
         """A G^-1 A' on Q's entries: with independent residuals, the variance of each row's effects."""

@@ -3,6 +3,8 @@
 A design A is held as `columns` and `values`, (width, rows): where each row has entries, and what they are.
 """
 
+import numpy as np
+
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import kernel
 from shrinkage.engine.solve.remainder.pattern import Triangle
@@ -25,15 +27,16 @@ def add_products(
         a, b = first[entry], second[entry]
         for x in range(len(columns)):
             one, weight = columns[x, a], weights[entry] * values[x, a]
-            for y in range(x + 1 if a == b else len(columns)):
+            if a == b:
+                out[starts[one]] += weight * values[x, a]
+            for y in range(x if a == b else len(columns)):
                 other = columns[y, b]
                 column, row = min(one, other), max(one, other)
                 slot = starts[column] + row - column
                 if column < head:
                     slot = _search(rows, starts[column], lengths[column], row)
                 # An entry and its mirror image both land on the diagonal.
-                mirrored = one == other and (a != b or x != y)
-                out[slot] += weight * values[y, b] * (2.0 if mirrored else 1.0)
+                out[np.uintp(slot)] += weight * values[y, b] * (2.0 if one == other else 1.0)
 
 
 @kernel

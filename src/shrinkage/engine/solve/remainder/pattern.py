@@ -26,6 +26,8 @@ SMALLEST_SPARSE = 100  # columns
 SAMPLED_COLUMNS = 48
 DENSE_SHARE = 1 / 8  # the factor fills in if a typical column interacts with this share of the others
 FIRST_NEIGHBOURHOOD = 400  # columns
+# In a large graph, so many columns of this many times the median degree cost less in the tail than to order.
+MOST_BUSY, BUSY = 2500, 8
 
 
 class Triangle(NamedTuple):
@@ -218,7 +220,10 @@ def _fills_in(graph: Any, budget: float) -> bool:
 def _hubs(graph: Any) -> Mask:
     """Columns of very high degree. They belong last anyway, and make the ordering quadratic."""
     degree = np.diff(graph.indptr)
-    return np.asarray(degree > max(10 * np.sqrt(len(degree)), np.median(degree)))
+    least = max(10 * np.sqrt(len(degree)), np.median(degree))
+    if len(degree) > 10 * MOST_BUSY:  # such as a pedigree's sires
+        least = min(least, max(BUSY * np.median(degree), np.partition(degree, -MOST_BUSY)[-MOST_BUSY]))
+    return np.asarray(degree > least)
 
 
 def _minimum_degree(graph: Any, last: Mask | None = None) -> Integers:

@@ -5,11 +5,13 @@ columns, the coupling is C = W Q'Z T, and H = I + T'Z'(I - QQ')Z T + C'C. Where 
 weighted columns as they stand, H = I + T'Z'Z T - C'C instead, with the weights inside Z'Z.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.engine.model.layout import Root
+from shrinkage.engine.model.layout import Layout, Root
 
 
 class Factors(NamedTuple):
@@ -25,7 +27,7 @@ class Inverse(NamedTuple):
     """The few parts of H^-1 that gradients and standard errors need."""
 
     coupled: Floats  # C H^-1 C' within each of the first term's levels, (B, k, k, q)
-    blocks: list[Floats]  # H^-1 within each level of each remaining term, (B, k, k, q)
+    blocks: Iterable[Floats]  # H^-1 within each level of each remaining term, (B, k, k, q)
     gain: Floats  # the diagonal of I - H^-1, (B, m), accurate even where it is tiny
     sums: list[Floats] | None = None  # of `blocks` over spherical levels, if the terms' own are not
 
@@ -70,6 +72,22 @@ class Factor(Protocol):
 
     def crossings(self) -> list[Crossing]:
         """For every two terms, at the first parameter value."""
+
+
+class Uncoupled:
+    """The part of an exact `Factor` that is trivial where the first term is idle, so that C is zero."""
+
+    layout: Layout
+    error, hidden = 0.0, 0
+
+    def gather(self, levels: Floats, among: Integers | None = None) -> Floats:
+        return np.zeros((*levels.shape[:2], self.layout.remaining))
+
+    def spread(self, vectors: Floats, among: Integers | None = None) -> Floats:
+        return np.zeros((*vectors.shape[:2], 1, 1))
+
+    def crossings(self) -> list[Crossing]:
+        return []
 
 
 class Remainder(Protocol):
