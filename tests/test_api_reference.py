@@ -17,12 +17,14 @@ PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8
 def objects():
     """What the page calls each kind of result."""
     games = sh.example().query("season == 2016")
-    games = games.assign(won=games["home_goals"] > games["away_goals"])
+    games = games.assign(won=games["home_goals"] > games["away_goals"], late=games["date"] > "2017-01-01")
     fit = sh.glmer("won ~ (1 | home)", games)
     return {
         "est": sh.james_stein([1.0, 2.0, 4.0, 8.0], 1.0),
         "means": sh.means(games, "home_goals", "home"),
         "rates": sh.rates(games, "won", unit="home"),
+        "nested": sh.rates(games, "won", unit="home", within="late"),
+        "lifts": sh.experiments(games, "home", "late", "won", None),
         "fit": fit,
         "refits": fit.refit(fit.simulate(1, rng=0)),
         "trial": sh.trial(games, "home_goals", "home", "away"),
@@ -46,7 +48,9 @@ def test_every_export_is_named(module):
 
 def test_every_member_of_a_result_is_named(objects):
     for owner, result in objects.items():
-        inherited = public(objects["est"]) if owner in ("means", "rates", "trial") else {"summary"}
+        inherited = (
+            public(objects["est"]) if owner in ("means", "rates", "nested", "lifts", "trial") else {"summary"}
+        )
         assert named(owner) == public(result) - inherited, owner
 
 

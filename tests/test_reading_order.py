@@ -30,6 +30,7 @@ def mixed(**calls):
         "ranef": [("g",)],
         "covariance": [("g",)],
         "predict": [(), (ROWS[:5], True, "confidence"), (ROWS[:5], False, "confidence")],
+        "estimates": [(ROWS[:5],)],
         "simulate": [(2, 0)],
         "confint": [("bootstrap", 0.9, 3, 0), ("wald",), ("profile",)],
         "marginal_means": [("f",)],
@@ -45,6 +46,8 @@ RATES = TEAMS | {"score": [(SEASON[:40],)], "update": [(SEASON[:40],)]}
 TRIAL = TEAMS | {"versus": [("Everton",)], "selection": [(3,)], "expected_gain": [(3,)]}
 ONE_SITE = {"environments": [], "by_environment": [], "stability": []}
 SERIES = {"environment": "late", "checks": "Everton", "as_given": True}
+HALVES = RATES | {"compare": [((True, "Chelsea"), (True, "Everton"))], "update": [(SEASON[:40],)]}
+LIFTS = HALVES | {"compare": [(("Chelsea", True), ("Everton", True))], "score": [(SEASON[::3], False)]}
 LEAGUE = {"scorelines": [("Chelsea", "Everton")]}
 RESULTS = {
     "lmer": (lambda: sh.lmer(CROSSED, ROWS), LINEAR),
@@ -55,7 +58,8 @@ RESULTS = {
     "priors": (lambda: sh.lmer(CROSSED, ROWS, priors={"h": sh.InverseGamma(3, 1)}), LINEAR),
     "iterative": (
         lambda: sh.lmer("y ~ f + (1 | g) + (1 | h)", ROWS, solver="iterative"),
-        LINEAR | {"confint": [("wald",)], "ranef": [], "predict": [()], "marginal_slopes": []},
+        LINEAR
+        | {"confint": [("wald",)], "ranef": [], "estimates": [], "predict": [()], "marginal_slopes": []},
     ),
     "binomial": (lambda: sh.glmer("won ~ x + f + (1 | g)", ROWS), BINARY | {"overdispersion": []}),
     "poisson": (
@@ -67,6 +71,8 @@ RESULTS = {
     "james_stein": (lambda: sh.james_stein(SEASON.groupby("home").margin.mean(), 0.4), TEAMS),
     "rates": (lambda: sh.rates(SEASON, **COUNTS), RATES),
     "trend": (lambda: sh.rates(SEASON, **COUNTS, trend=True), RATES),
+    "nested": (lambda: sh.means(SEASON, "margin", "home", within="late"), HALVES),
+    "experiments": (lambda: sh.experiments(SEASON, "home", "late", "home_goals", "goals", False), LIFTS),
     "consistency": (lambda: sh.consistency(SEASON, "home", "margin"), TEAMS),
     "consistency of rates": (lambda: sh.consistency(SEASON, **COUNTS), TEAMS),
     "splits": (lambda: sh.splits(SEASON, "home", "late", "margin"), TEAMS),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from shrinkage.empirical_bayes.consistency.estimates import consistency
     from shrinkage.empirical_bayes.means.estimates import means
     from shrinkage.empirical_bayes.means.stein import james_stein
+    from shrinkage.empirical_bayes.nesting.experiments import experiments
     from shrinkage.empirical_bayes.rates.estimates import rates
     from shrinkage.empirical_bayes.splits.estimates import splits
     from shrinkage.encoding import Encoder
@@ -39,6 +40,7 @@ __all__ = [
     "consistency",
     "designs",
     "example",
+    "experiments",
     "glmer",
     "james_stein",
     "kinship",
@@ -58,6 +60,7 @@ _HOMES = {
     "estimates.distributions": ("Beta", "Gamma"),
     "engine.model.priors": ("Fixed", "InverseGamma"),
     "empirical_bayes.consistency.estimates": ("consistency",),
+    "empirical_bayes.nesting.experiments": ("experiments",),
     "empirical_bayes.means.estimates": ("means",),
     "empirical_bayes.rates.estimates": ("rates",),
     "empirical_bayes.splits.estimates": ("splits",),

@@ -13,7 +13,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from shrinkage import __version__
-from shrinkage.cli.commands import backtest, consistency, design, fit, league, means, rates, splits, trial
+from shrinkage.cli.commands import (
+    backtest,
+    consistency,
+    design,
+    experiments,
+    fit,
+    league,
+    means,
+    rates,
+    splits,
+    trial,
+)
 from shrinkage.cli.shared.messages import plain_notes, tell
 from shrinkage.cli.shared.options import add_command
 from shrinkage.core.errors import ShrinkageError
@@ -23,7 +34,7 @@ REFUSED, MISUSED, INTERRUPTED = 1, 2, 130
 app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for _module in (fit, rates, means, consistency, splits, trial, league, backtest):
+for _module in (fit, rates, means, experiments, consistency, splits, trial, league, backtest):
     add_command(app, _module.__name__.rpartition(".")[2], _module.command)
 app.add_typer(design.app, name="design")
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from shrinkage.core.arguments import Seed
 from shrinkage.display.summary import Summarised, Summary
+from shrinkage.estimates.result import Estimates
 from shrinkage.mixed import wording
 from shrinkage.mixed.inference import (
     anova,
@@ -29,6 +30,7 @@ from shrinkage.mixed.inference.hypotheses import LinearTest, linear_test
 from shrinkage.mixed.inference.marginal import MarginalMeans
 from shrinkage.mixed.inference.overdispersion import Overdispersion, overdispersion
 from shrinkage.mixed.inference.ranef import EffectPrior, GroupEffects
+from shrinkage.mixed.inference.row_estimates import row_estimates
 from shrinkage.mixed.inference.slopes import MarginalSlopes
 from shrinkage.mixed.record import FitRecord
 
@@ -220,6 +222,21 @@ class MixedFit(Summarised):
         Series, or with `interval` a DataFrame of estimate, se, lower and upper
         """
         return prediction.predict(self._record, new_data, groups, interval, level, scale, average)
+
+    def estimates(
+        self,
+        new_data: Any,
+        unit: str | Sequence[str] | None = None,
+        groups: bool | str | Sequence[str] = True,
+        level: float = 0.95,
+        scale: Literal["response", "link"] = "response",
+    ) -> Estimates:
+        """The predictions for some rows as `Estimates`, to rank and compare under their joint uncertainty.
+
+        Each row is a unit and keeps the table's index, unless `unit` names the columns that label them. The
+        rows of one unit must then share a prediction. The other arguments are those of `predict`.
+        """
+        return row_estimates(self._record, new_data, unit, groups, level, scale)
 
     def refit(self, responses: Any) -> refits.Refits:
         """Fit the same model to many responses, far faster than one at a time.

@@ -30,7 +30,8 @@ def page(
     if above is not None:
         full = full.assign(prob_above=result.prob_above(above).to_numpy())
     full = full.sort_values("estimate", ascending=best == "low", kind="stable")  # as the ranks are
-    if len(result) > 1 and (len(result) <= MOST_RANKED if ranks is None else ranks):
+    ranked = "p_best" not in full  # An experiment's arms already have their chances, within each test.
+    if ranked and len(result) > 1 and (len(result) <= MOST_RANKED if ranks is None else ranks):
         found = result.ranks(best)
         spans = zip(found["rank_lower"], found["rank_upper"], strict=True)
         full = full.assign(ranks=list(spans), p_best=found["p_best"].to_numpy())
@@ -66,7 +67,7 @@ def _lead(full: pd.DataFrame, level: float, best: Best) -> str:
     if tied > 1:
         return f"{name} and {counted(tied - 1, 'other')} share the {end} estimate, at {estimate}."
     lead = f"Among {len(full):,}, {name} has the {end} estimate: {value}."
-    if "p_best" in full:
+    if "ranks" in full:
         lead += f" The chance that it is truly the {end} is {percent(full['p_best'].iloc[0])}."
     return lead
 
@@ -82,7 +83,7 @@ def _charts(full: pd.DataFrame, level: float, best: Best) -> list[Section]:
 
 
 def _details(full: pd.DataFrame, shown: list[str], level: float, above: float | None) -> Section:
-    chances = [name for name in ("p_best", "prob_above") if name in full]
+    chances = [name for name in ("p_best", "prob_above") if name in full and name not in shown]
     key = [f"Lower and upper bound the {100 * level:g}% interval."]
     if "shrinkage" in shown:
         key.append("Shrinkage is how far the raw value was pulled to the population.")

@@ -240,6 +240,12 @@ def command(
         ddf,
     )
     given = [name for name, value in zip(VIEWS, options, strict=True) if value not in (None, [])]
+    ranked = show == "ranks" or top is not None or bool(rank_within)
+    if predict is not None and ranked:
+        if interval or average:
+            raise ShrinkageError("Ranks of predictions take no --interval or --average. Leave those out.")
+        show = None if show == "ranks" else show
+        given = [name for name in given if name not in ("top", "rank-within")]
     show = _view(show, given, predicting=predict is not None)
     if interval and predict is None:
         raise ShrinkageError("--interval is for predictions. Add --predict FILE, or use --show confint.")
@@ -300,6 +306,8 @@ def command(
         studies.show_likelihood_ratios(out, [result, *(fit(rival, contrasts=None) for rival in rivals)])
     elif new is not None and simulate is not None:
         studies.show_simulations(out, result, new, 1 if replicates is None else replicates, assumed)
+    elif new is not None and ranked:
+        views.show_ranked_predictions(out, result, new, level, top, rank_within or [])
     elif new is not None:
         views.show_predictions(out, result, new, interval, level, average)
     elif show == "summary":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from shrinkage.cli.shared.estimates import ranks_table
 from shrinkage.cli.shared.output import Output
-from shrinkage.core.errors import ShrinkageError, unknown
+from shrinkage.core.errors import ShrinkageError, check_column, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -192,3 +192,15 @@ def show_predictions(
     if result.family == "ordinal":
         columns |= dict(result.predict(new, scale="probability", average=average).add_prefix("p_").items())
     show_table(out, result, caption, beside(new, **columns))
+
+
+def show_ranked_predictions(
+    out: Output, result: "MixedFit", new: "pd.DataFrame", level: float, top: int | None, within: list[str]
+) -> None:
+    for name in within:
+        check_column(name, new.columns)
+    groups = new.groupby(within, observed=True, dropna=False).ngroup() if within else None
+    predictions = result.estimates(new, level=level)
+    ranks = ranks_table(predictions, None, top, groups).rename(columns={"estimate": "prediction"})
+    caption = f"Ranks of the predictions, with {100 * level:g}% intervals"
+    show_table(out, result, caption, beside(new, **dict(ranks.items())), predictions.notes)

@@ -4,7 +4,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from shrinkage.cli.shared.estimates import CovariatesOption, UnitOption, View
+from shrinkage.cli.shared.estimates import (
+    CovariatesOption,
+    GroupsOption,
+    UnitOption,
+    View,
+    WithinOption,
+    check_groups,
+)
 from shrinkage.cli.shared.inputs import File, Reader, columns
 from shrinkage.cli.shared.output import Output
 from shrinkage.core.errors import ShrinkageError
@@ -14,6 +21,8 @@ def command(
     file: File,
     value: Annotated[str, typer.Option(metavar="COLUMN", help="The numbers to average.")],
     unit: UnitOption = None,
+    within: WithinOption = None,
+    groups: GroupsOption = False,
     se: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Standard errors, if each row is an estimate.")
     ] = None,
@@ -49,13 +58,18 @@ def command(
     from shrinkage import means
 
     out.check(file)
+    check_groups(groups, within)
     target = _target(toward)
-    data = reader.stream(file, columns(unit, [value, se, trials, count, sd, weights], terms=covariates))
-    result = means(
+    data = reader.stream(
+        file,
+        columns([*(unit or []), *(within or [])], [value, se, trials, count, sd, weights], terms=covariates),
+    )
+    result: Any = means(
         data,
         value,
         unit or None,
         se,
+        within=within or None,
         count=count,
         sd=sd,
         weights=weights,
@@ -66,7 +80,7 @@ def command(
         trials=trials,
         level=view.level,
     )
-    view.write(out, result)
+    view.write(out, result.groups if groups else result)
 
 
 def _target(text: str) -> Any:

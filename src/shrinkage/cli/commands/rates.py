@@ -5,7 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from shrinkage.cli.shared.estimates import CovariatesOption, UnitOption, View
+from shrinkage.cli.shared.estimates import (
+    CovariatesOption,
+    GroupsOption,
+    UnitOption,
+    View,
+    WithinOption,
+    check_groups,
+)
 from shrinkage.cli.shared.inputs import File, Reader, columns
 from shrinkage.cli.shared.output import Output
 from shrinkage.core.errors import ShrinkageError
@@ -23,6 +30,8 @@ def command(
         str | None, typer.Option(metavar="COLUMN", help="The time or area over which events were counted.")
     ] = None,
     unit: UnitOption = None,
+    within: WithinOption = None,
+    groups: GroupsOption = False,
     weights: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="How many times a row counts.")
     ] = None,
@@ -49,18 +58,21 @@ def command(
     from shrinkage import rates
 
     out.check(file)
+    check_groups(groups, within)
     chosen = _parse_prior(prior, exposure is not None)
     numbers = [trials, exposure, weights]
     if trials is not None or exposure is not None:  # alone, the outcome may be spelled true and false
         numbers.append(successes)
-    data = reader.stream(file, columns(unit, numbers, [successes], covariates))
+    data = reader.stream(file, columns([*(unit or []), *(within or [])], numbers, [successes], covariates))
     options: dict[str, Any] = {
         "exposure": exposure,
+        "within": within or None,
         "weights": weights,
         "min_trials": min_trials,
         "level": view.level,
     }
-    view.write(out, rates(data, successes, trials, unit or None, covariates, trend, chosen, **options))
+    result: Any = rates(data, successes, trials, unit or None, covariates, trend, chosen, **options)
+    view.write(out, result.groups if groups else result)
 
 
 def _parse_prior(text: str, poisson: bool) -> Any:

@@ -29,6 +29,11 @@ CovariatesOption = Annotated[
     ),
 ]
 TopOption = Annotated[int | None, typer.Option(metavar="K", help="Show the chance of being in the top K.")]
+WithinOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Shrink each unit to its own group, and the groups to the whole."),
+]
+GroupsOption = Annotated[bool, typer.Option("--groups", help="With --within, show the groups' estimates.")]
 RankWithinOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Rank within each group of this column of the units' labels."),
@@ -67,8 +72,8 @@ class View:
     def ranked(self) -> bool:
         return self.show == "ranks" or self.top is not None or bool(self.rank_within)
 
-    def write(self, out: Output, result: "Estimates", **details: Any) -> None:
-        """`details` are further fields for the JSON."""
+    def write(self, out: Output, result: "Estimates", by_label: bool = False, **details: Any) -> None:
+        """`by_label` keeps the estimates in the result's order. `details` are further fields for the JSON."""
         summary = result.summary()
         record = {**details, "prior": prior_record(result.prior), "level": result.level}
         if self.compare:
@@ -76,7 +81,7 @@ class View:
             table = result.compare(first, second).to_frame().T.rename_axis("comparison")
             name, shown = "comparison", table
         else:
-            name, table = "ranks" if self.ranked else "estimates", self._table(result)
+            name, table = "ranks" if self.ranked else "estimates", self._table(result, by_label)
             hidden = result.table.columns.difference(summary.tables[""].columns)
             shown = table.drop(columns=hidden, errors="ignore")
         tables = summary.tables
@@ -92,19 +97,26 @@ class View:
             ranks=True if self.ranked else None,
         )
 
-    def _table(self, result: "Estimates") -> "pd.DataFrame":
+    def _table(self, result: "Estimates", by_label: bool) -> "pd.DataFrame":
         best = self.best or result.best
         if self.ranked:
             table = ranks_table(result, best, self.top, self.rank_within or None)
+        elif by_label:
+            table = result.table
         else:
             table = result.table.sort_values("estimate", ascending=best == "low", kind="stable")
         return table if self.above is None else table.assign(prob_above=result.prob_above(self.above))
 
 
-def ranks_table(result: "Estimates", best: Any, top: int | None, within: list[str] | None) -> "pd.DataFrame":
+def check_groups(groups: bool, within: list[str] | None) -> None:
+    if groups and not within:
+        raise ShrinkageError("--groups shows the groups that --within names. Add --within COLUMN.")
+
+
+def ranks_table(result: "Estimates", best: Any, top: int | None, within: Any) -> "pd.DataFrame":
     """The ranks beside the estimates. `p_top` is shown only where --top says what it counts."""
     labels = [name for name in result.estimate.index.names if name is not None]
-    for name in within or []:
+    for name in within if isinstance(within, list) else []:
         if name not in labels and name not in result.table:
             raise ShrinkageError(f"--rank-within {name} is no part of the units' labels. Add it to the unit.")
     ranks = result.ranks(best, top=1 if top is None else top, within=within).assign(estimate=result.estimate)

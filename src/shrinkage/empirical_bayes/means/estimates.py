@@ -12,6 +12,7 @@ from shrinkage.empirical_bayes.means import arcsine
 from shrinkage.empirical_bayes.means.observations import MeanColumns
 from shrinkage.empirical_bayes.means.priors import MeanOptions
 from shrinkage.empirical_bayes.means.result import MeanEstimates, fitted_means
+from shrinkage.empirical_bayes.nesting.result import NestedEstimates, nested
 from shrinkage.empirical_bayes.units.grouping import Unit
 from shrinkage.empirical_bayes.units.totals import covariate_columns, total, unit_rows
 
@@ -23,6 +24,7 @@ def means(
     unit: Unit = None,
     se: str | None = None,
     *,
+    within: Unit = None,
     count: str | None = None,
     sd: str | None = None,
     weights: str | None = None,
@@ -32,7 +34,7 @@ def means(
     transform: Literal["arcsine"] | None = None,
     trials: str | None = None,
     level: float = 0.95,
-) -> MeanEstimates:
+) -> MeanEstimates | NestedEstimates:
     """Shrink each unit's mean towards the population's, by as much as the data call for.
 
     Parameters
@@ -48,6 +50,8 @@ def means(
         A column of known standard errors. Rows of one unit are combined by their precision. Without it,
         prior="auto" learns how the units differ in their noise. With any other prior they share one
         variance, and "normal" gives `lmer`'s EBLUPs.
+    within : column or list of columns, optional
+        Shrink each unit to its own group, and the groups to the whole. Units are labelled by both.
     count, sd : str, optional
         For rows that are means already: the number of values behind each, and their standard deviation.
         Without `sd`, the noise is learned from how much more the means of few values scatter.
@@ -75,6 +79,9 @@ def means(
     _check_options(prior, covariates, target)
     columns = MeanColumns(value, se, trials, weights, count, sd)
     _check_columns(columns, unit)
+    if within is not None:
+        others = {"covariates": covariates, "toward": target, "transform": transform}
+        return nested(data, unit, within, columns, prior, level, others)
     if angular and target is not None:
         target = arcsine.to_angle(target)
     options = MeanOptions(covariates, target, prior, level)

@@ -13,6 +13,7 @@ from shrinkage.core.arguments import tail_area, true_or_false
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.display.summary import Summary
+from shrinkage.empirical_bayes.nesting.result import NestedEstimates, nested
 from shrinkage.empirical_bayes.rates.priors import (
     NonparametricRatePrior,
     RateOptions,
@@ -52,10 +53,11 @@ def rates(
     prior: Prior = "auto",
     *,
     exposure: Hashable | None = None,
+    within: Unit = None,
     weights: Hashable | None = None,
     min_trials: float | None = None,
     level: float = 0.95,
-) -> "RateEstimates":
+) -> "RateEstimates | NestedEstimates":
     """Shrink proportions (beta-binomial) or counts over an exposure (gamma-Poisson).
 
     Parameters
@@ -80,6 +82,8 @@ def rates(
         with the greatest likelihood. A `Beta` or `Gamma` is taken as known.
     exposure : column, optional
         The time, area or population over which events were counted, in place of `trials`.
+    within : column or list of columns, optional
+        Shrink each unit to its own group, and the groups to the whole. Units are labelled by both.
     weights : column, optional
         How many times each row counts. A fraction discounts it.
     min_trials : float, optional
@@ -94,6 +98,11 @@ def rates(
     >>> rates(batting, "H", "AB", prior=Beta(79, 225)).estimate.round(4).tolist()
     [0.2643, 0.2906]
     """
+    if within is not None:
+        others = {"covariates": covariates, "trend": trend or None, "min_trials": min_trials}
+        return nested(
+            data, unit, within, CountColumns(successes, trials, exposure, weights), prior, level, others
+        )
     automatic = min_trials is None and (prior is None or (isinstance(prior, str) and prior == "auto"))
     tallies = tally(
         data, CountColumns(successes, trials, exposure, weights), unit, covariates, disperse=automatic
