@@ -11,6 +11,7 @@ from shrinkage.formula.expressions.data import ModelData, Role
 from shrinkage.formula.expressions.evaluate import Evaluator
 from shrinkage.formula.expressions.functions import FACTORS
 from shrinkage.formula.frame import ModelFrame, drop_unusable, model_frame
+from shrinkage.formula.groupings import as_named
 from shrinkage.formula.marginal.effects import Effect, fixed_effects, indicator_columns, treatment_columns
 from shrinkage.formula.marginal.grid import ReferenceGrid
 from shrinkage.formula.marginal.inversion import Logarithm, Transformation, response_transformation
@@ -41,6 +42,7 @@ __all__ = [
     "ResidualRows",
     "Role",
     "Transformation",
+    "as_named",
     "condition",
     "condition_columns",
     "drop_unusable",

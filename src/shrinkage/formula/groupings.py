@@ -1,10 +1,11 @@
 """The right of a bar -> its grouping factors."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.formula.expressions.functions import FACTORS, arguments
-from shrinkage.formula.syntax import Node, column
+from shrinkage.formula.syntax import Node, column, read_expression
 
 MAX_RANDOM_TERMS = 100
 MAX_MEMBERS = 200
@@ -42,6 +43,14 @@ def written_groups(node: Node) -> list[WrittenGroup]:
         parts = {without_factor(part): part.label for part in written}
         groups.append(WrittenGroup(":".join(parts.values()), tuple(parts)))
     return groups
+
+
+def as_named(name: str, names: Collection[str]) -> str:
+    """An mm() among `names` however it is spaced, and with or without its weights. Others stay as given."""
+    if name in names or not str(name).startswith("mm("):
+        return name
+    group = written_groups(read_expression(name, "grouping factor"))[0]
+    return next((own for own in (group.weighted_name, group.name) if own in names), name)
 
 
 def as_variable(node: Node) -> Node:

@@ -1,5 +1,6 @@
 """The text of residual=, such as "ar1(week | id)" -> the covariance that it names, and its variables."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,6 +26,14 @@ _NAMES: dict[str, tuple[ResidualKind, bool | None]] = {
     "homcs": ("cs", True),
 }
 _CHOICES = "Write diag(site), ar1(t | id), car1(t | id), cs(visit | id), us(visit | id) or ar1(row):ar1(col)."
+_FROM_MMRM = ("us", "ar1h", "csh")  # nlme has no such names, so a/b is not its nesting
+_FROM_NLME = {
+    "corAR1": "ar1(t | id)",
+    "corCAR1": "car1(t | id)",
+    "corCompSymm": "cs(1 | id)",
+    "corSymm": "us(visit | id)",
+    "varIdent": "diag(site)",
+}
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,8 @@ def parse_residual(text: str) -> ResidualFormula:
     """Parse a residual covariance, such as "us(visit | subject)" or "ar1(row):ar1(col) | site"."""
     if not isinstance(text, str):
         raise ShrinkageError(f"residual is text, such as 'ar1(week | id)', not a {type(text).__name__}.")
+    if (named := re.match(r"\s*(\w+)\(", text)) and named[1] in _FROM_NLME:
+        raise ShrinkageError(f"For nlme's {named[1]}(), write residual={_FROM_NLME[named[1]]!r}.")
     node, outer = _split(read_expression(text.strip().removeprefix("~"), "residual"))
     calls = [arg.unwrapped() for arg in node.args] if node.is_chain(":") else [node]
     if not all(call.is_call(*_NAMES) for call in calls):
@@ -84,6 +95,11 @@ def _single(text: str, call: Node, outer: Node | None) -> ResidualFormula:
     homogeneous = hom is not False if settled is None else settled
     left, inner = _split(inside)
     subject = _subject([inner, outer])
+    if call.value in _FROM_MMRM and (written := inner or outer) and written.is_chain("/"):
+        raise ShrinkageError(
+            f"In mmrm, {written.label!r} asks for a covariance in each group, and here all subjects share "
+            f"one. For that, write {call.value}({left.code} | {written.code.replace('/', ':')})."
+        )
     if kind == "diag":
         if subject or left.is_chain("+", "*"):
             raise ShrinkageError(

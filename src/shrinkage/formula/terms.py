@@ -74,6 +74,7 @@ class Formula:
     offsets: tuple[Node, ...]
     random: tuple[RandomTerms, ...]
     right_reads: tuple[Read, ...]  # what every row needs, so not the members of mm() or their weights
+    member_reads: tuple[Read, ...]
 
     def matrices(self, groupings: Iterable[int] | None = None) -> list[Terms]:
         """The fixed terms, then the random terms on these grouping factors, or on all."""
@@ -143,6 +144,7 @@ def _parse(text: str) -> Formula:
         offsets=tuple(expansion.offsets),
         random=random,
         right_reads=tuple(dict.fromkeys(right_reads)),
+        member_reads=tuple(dict.fromkeys(member_reads)),
     )
 
 
@@ -309,6 +311,7 @@ def _effects(bar: Node, covariance: NamedCovariance, budget: _Budget) -> Terms:
         group = bar.args[1].code
         raise ShrinkageError(
             f"In ar1({bar.label}), the intercept would count as the first time. Write "
-            f"ar1(0 + factor({time}) | {group}), and add (1 | {group}) for an effect that lasts."
+            f"ar1(0 + factor({time}) | {group}), and add (1 | {group}) for an effect that lasts. For "
+            f"correlated residuals, as in nlme and mmrm, give residual='ar1({time} | {group})' instead."
         )
     return terms

@@ -46,8 +46,11 @@ class MixedFit(Summarised):
     criterion : float
         -2 log likelihood, restricted under REML, on lme4's scale and without prior terms.
     sigma : float
-        The residual standard deviation of a row of weight one. For `glmer` it is glmmTMB's: theta, a
-        gamma's coefficient of variation or a beta's precision; NaN if it varies, and 1 if there is none.
+        The residual standard deviation of a row of weight one; of several, the first. For `glmer` it is
+        glmmTMB's: theta, a gamma's coefficient of variation or a beta's precision; NaN if it varies, and 1
+        if there is none.
+    residual : str or None
+        The structure of the residuals, as it was given.
     n_obs : int
         The rows used. `left_out` counts the others by reason.
     converged : bool
@@ -143,7 +146,7 @@ class MixedFit(Summarised):
         return components.varcomp(self._record, se)
 
     def covariance(self, group: str | None = None) -> pd.DataFrame:
-        """The covariance matrix of one grouping factor's effects."""
+        """The covariance matrix of one grouping factor's effects or, for "Residual", among the visits."""
         return components.covariance(self._record, group)
 
     def ranef(
@@ -435,7 +438,10 @@ class MixedFit(Summarised):
         return residuals.plot_qq(self._record, group, term, ax, rng)
 
     def summary(self) -> Summary:
-        sizes = ", ".join(f"{levels:,} levels of {name}" for name, levels in self.groups.items())
+        sizes = ", ".join(
+            f"{len(own.levels):,} {'related levels' if own.related else 'levels'} of {own.name}"
+            for own in self._record.structure.groupings
+        )
         facts = [
             self.formula if self.residual is None else f"{self.formula}, with residuals {self.residual}",
             f"{self.n_obs:,} rows; {sizes or 'no grouping factor'}",

@@ -92,7 +92,7 @@ def glmer(
     parts = _parts(str(family).lower(), {DISPERSION: dispersion, ZERO: zero})
     columns = [name for part in (parsed, *parts.values()) for name in part.columns]
     data = in_memory(data, [*dict.fromkeys(columns), weights], "glmer")
-    levels, related = read_relationships(relationships)
+    levels, related = read_relationships(relationships, parsed)
     frame = model_frame(
         parsed, data, weights, kind.may_be_labels, parts, kind.graded, contrasts, levels=levels
     )

@@ -76,7 +76,7 @@ def lmer(
     parsed, parts = parse(formula), as_partitions(data)
     if len(parsed.outcomes) > 1:
         raise ShrinkageError("lmer needs one column of numbers before the ~, and cbind() is for glmer.")
-    levels, related = read_relationships(relationships)
+    levels, related = read_relationships(relationships, parsed)
     within = None if residual is None else parse_residual(residual)
     if parts is None or related or within or any(terms.weights for terms in parsed.random):
         data = in_memory(

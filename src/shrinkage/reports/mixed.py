@@ -30,7 +30,10 @@ def page(fit: MixedFit, level: float = 0.95) -> Page:
             sections.append(Section(caption, PART_KEYS[part], table(shown)))
     if "Variance components" in summary.tables:
         components = table(fit.varcomp(), {"group": "Group", "term": "Term"})
-        sections.append(Section("Variance components", "How much the groups differ.", components))
+        key = "How much the groups differ."
+        if fit.residual:
+            key = "How much any groups differ, and how the residuals vary and are correlated."
+        sections.append(Section("Variance components", key, components))
     for group, term in fit.random_terms[:MOST_CHARTS]:
         effects = fit.ranef(group, term, level)
         ordered = effects.table.sort_values("estimate", ascending=False, kind="stable")
@@ -38,7 +41,7 @@ def page(fit: MixedFit, level: float = 0.95) -> Page:
         sections.append(Section(effects.title, key, charts.intervals(ordered, level, ("No effect", 0))))
     if len(fit.random_terms) > MOST_CHARTS:
         notes.append(f"Only the first {MOST_CHARTS} of {len(fit.random_terms)} random terms are drawn.")
-    return Page(summary.title, fit.formula, _lead(fit), sections, summary.facts[1:], notes)
+    return Page(summary.title, summary.facts[0], _lead(fit), sections, summary.facts[1:], notes)
 
 
 def _lead(fit: MixedFit) -> str:
@@ -46,8 +49,10 @@ def _lead(fit: MixedFit) -> str:
     lead = f"Fitted to {counted(fit.n_obs, 'row')}, with {sizes or 'no grouping factor'}."
     if not fit.converged:
         return f"{lead} The search did not converge, so these numbers may be wrong."
-    if fit.family == "gaussian":
-        lead += (
-            f" Beyond the fixed and group effects, a row varies with a standard deviation of {fit.sigma:.4g}."
-        )
-    return lead
+    if fit.family != "gaussian":
+        return lead
+    variances = fit.varcomp()
+    deviations = variances["sd"][variances["group"] == "Residual"] if fit.residual else [fit.sigma]
+    spread = " to ".join(dict.fromkeys(f"{end(deviations):.4g}" for end in (min, max)))
+    effects = "fixed and group effects" if fit.groups else "fixed effects"
+    return f"{lead} Beyond the {effects}, a row varies with a standard deviation of {spread}."

@@ -2,79 +2,37 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shrinkage.cli.commands import fit_inputs as inputs
 from shrinkage.cli.commands import fit_studies as studies
 from shrinkage.cli.commands import fit_views as views
+from shrinkage.cli.commands.fit_options import (
+    MEANS,
+    VIEWS,
+    Adjustment,
+    AnovaType,
+    FamilyName,
+    FitView,
+    IntervalKind,
+    MethodName,
+    PartName,
+    SolverName,
+    check_family,
+    chosen_view,
+    parse_at,
+    parse_contrasts,
+)
 from shrinkage.cli.commands.priors import parse_priors, split_shape
 from shrinkage.cli.shared.estimates import RankWithinOption, TopOption
-from shrinkage.cli.shared.inputs import ColumnRequest, File, Reader, columns, locate, with_plain_labels
+from shrinkage.cli.shared.inputs import File, Reader, with_plain_labels
 from shrinkage.cli.shared.output import Level, Output, check_level
 from shrinkage.core.errors import ShrinkageError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from shrinkage import MixedFit
-    from shrinkage.formula import Formula
-
-
-FitView = Literal[
-    "summary",
-    "fixef",
-    "varcomp",
-    "ranef",
-    "ranks",
-    "fitted",
-    "anova",
-    "confint",
-    "means",
-    "contrasts",
-    "r2",
-    "test",
-    "slopes",
-    "lrt",
-    "simulations",
-]
-FamilyName = Literal[
-    "gaussian", "binomial", "poisson", "negative-binomial", "gamma", "beta", "beta-binomial", "ordinal"
-]
-PartName = Literal["mean", "zero", "dispersion"]
-SolverName = Literal["auto", "exact", "iterative"]
-MethodName = Literal["profile", "bootstrap", "wald", "satterthwaite", "kenward-roger"]
-Adjustment = Literal["tukey", "dunnett", "holm", "bonferroni", "fdr", "none"]
-IntervalKind = Literal["confidence", "prediction"]
-AnovaType = Literal["2", "3"]
-
-# The views that each option belongs to. With no --show, an option implies its first.
-EFFECTS: tuple[FitView, ...] = ("ranef", "ranks")
-MEANS: tuple[FitView, ...] = ("means", "contrasts")
-TESTS: tuple[FitView, ...] = ("fixef", "anova", *MEANS, "slopes", "test")
-VIEWS: dict[str, tuple[FitView, ...]] = {
-    "against": ("lrt",),
-    "simulate": ("simulations",),
-    "assume": ("simulations",),
-    "se": ("varcomp",),
-    "top": ("ranks",),
-    "rank-within": ("ranks",),
-    "group": EFFECTS,
-    "term": EFFECTS,
-    "prior auto|normal": EFFECTS,
-    "type": ("anova",),
-    "method": ("confint",),
-    "replicates": ("confint", "simulations"),
-    "adjust": ("contrasts",),
-    "part": ("fixef",),
-    "versus": ("contrasts",),
-    "slope": ("slopes", "contrasts"),
-    "factor": MEANS,
-    "by": (*MEANS, "slopes"),
-    "at": (*MEANS, "slopes"),
-    "test": ("test",),
-    "method satterthwaite|kenward-roger": TESTS,
-}
 
 
 def command(
@@ -96,6 +54,23 @@ def command(
     ] = None,
     dispersion: Annotated[
         str | None, typer.Option(metavar="TERMS", help="What the dispersion depends on.")
+    ] = None,
+    residual: Annotated[
+        str | None,
+        typer.Option(
+            metavar="STRUCTURE",
+            callback=with_plain_labels,
+            help='Such as "diag(site)", "ar1(week|id)", "us(visit|id)" or "ar1(row):ar1(col)".',
+        ),
+    ] = None,
+    relationship: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--relationship",
+            "--relationships",
+            metavar="GROUP=FILE",
+            help="A pedigree, a kinship matrix or markers that relate a group's levels. Repeatable.",
+        ),
     ] = None,
     grades: Annotated[
         str | None, typer.Option(metavar="LOW,...,HIGH", help="The order of an ordinal response's labels.")
@@ -212,7 +187,7 @@ def command(
           --where "season == 2016" --show ranef --group home
     """
     from shrinkage import glmer, lmer
-    from shrinkage.formula import parse
+    from shrinkage.formula import parse, parse_residual
 
     ddf, limits = (method, None) if method in ("satterthwaite", "kenward-roger") else (None, method)
     shape, prior = split_shape(prior or [])
@@ -246,7 +221,7 @@ def command(
             raise ShrinkageError("Ranks of predictions take no --interval or --average. Leave those out.")
         show = None if show == "ranks" else show
         given = [name for name in given if name not in ("top", "rank-within")]
-    show = _view(show, given, predicting=predict is not None)
+    show = chosen_view(show, given, predicting=predict is not None)
     if interval and predict is None:
         raise ShrinkageError("--interval is for predictions. Add --predict FILE, or use --show confint.")
     if average and predict is None and show not in MEANS:
@@ -265,45 +240,54 @@ def command(
         raise ShrinkageError("Say which model to test against: --against FORMULA.")
     if show == "simulations" and simulate is None:
         raise ShrinkageError("Say which rows to simulate: --simulate FILE.")
-    _check_family(
+    check_family(
         family,
         {"link": link, "zero": zero, "dispersion": dispersion, "grades": grades, "quadrature": quadrature},
         reml,
         interval,
+        residual,
     )
     check_level(level)
     rows = predict if simulate is None else simulate
     if file == rows == "-":
         option = "--predict" if simulate is None else "--simulate"
         raise ShrinkageError(f"Standard input can be read only once. Give {option} a file.")
-    out.check(file, rows)
     assumed, rivals = (
         studies.parse_assumptions(assume or []),
         [with_plain_labels(text) or "" for text in against or []],
     )
-    priors, model, held = parse_priors(prior), parse(formula), _parse_at(at or [])
-    coding = _parse_contrasts(contrasts or [])
+    priors, model, held = parse_priors(prior), parse(formula), parse_at(at or [])
+    coding = parse_contrasts(contrasts or [])
     formulas = [model, *(parse(text) for text in (zero, dispersion) if text is not None)]
+    within, others = None if residual is None else parse_residual(residual), [*map(parse, rivals)]
+    files = inputs.relationship_files(relationship or [], [model, *others])
+    if [file, rows, *files.values()].count("-") > 1:
+        raise ShrinkageError("Standard input can be read only once. Give --relationship a file.")
+    out.check(file, rows, *files.values())
     needs_rows = (
         show in ("fitted", "lrt") or method == "bootstrap" or (show == "confint" and replicates is not None)
     )
     read = reader.load if needs_rows else reader.stream
-    data: Any = read(file, _columns([*formulas, *map(parse, rivals)], weights, family))
+    data: Any = read(file, inputs.model_columns([*formulas, *others], within, weights, family))
     read_by = formulas[: 1 if zero is None else 2] if simulate is None else formulas
-    new = None if rows is None else _rows_to_predict(rows, reader.encoding, read_by, data)
+    new = None if rows is None else inputs.new_rows(rows, reader.encoding, read_by, within, weights, data)
+    related = inputs.relationships(files, reader.encoding)
     common: dict[str, Any] = {"weights": weights, "priors": priors, "solver": solver, "contrasts": coding}
     if family == "gaussian":
-        fit: Callable[..., MixedFit] = partial(lmer, data=data, reml=reml is not False, **common)
+        fit: Callable[..., MixedFit] = partial(
+            lmer, data=data, reml=reml is not False, residual=residual, **common
+        )
     else:
         nodes: Any = "auto" if quadrature is None else quadrature.lower()
         common["quadrature"] = int(nodes) if nodes.isdecimal() else nodes
         common["grades"] = None if grades is None else [grade.strip() for grade in grades.split(",")]
         fit = partial(glmer, data=data, family=family, link=link, zero=zero, dispersion=dispersion, **common)
-    result = fit(formula)
+    result = fit(formula, relationships=inputs.among(related, model))
 
     if rivals:
         # Contrasts change no likelihood ratio, and may name a factor that a rival lacks.
-        studies.show_likelihood_ratios(out, [result, *(fit(rival, contrasts=None) for rival in rivals)])
+        fits = [fit(own.text, contrasts=None, relationships=inputs.among(related, own)) for own in others]
+        studies.show_likelihood_ratios(out, [result, *fits])
     elif new is not None and simulate is not None:
         studies.show_simulations(out, result, new, 1 if replicates is None else replicates, assumed)
     elif new is not None and ranked:
@@ -317,7 +301,8 @@ def command(
     elif show == "varcomp":
         views.show_table(out, result, "Variance components", result.varcomp(se=se))
     elif show == "fitted":
-        table = views.beside(data[list(model.columns)], fitted=result.fitted(), residual=result.residuals())
+        shown = list(dict.fromkeys(model.columns + (within.columns if within else ())))
+        table = views.beside(data[shown], fitted=result.fitted(), residual=result.residuals())
         views.show_table(out, result, "Fitted values", table)
     elif show == "anova":
         views.show_anova(out, result, type or "3", ddf)
@@ -349,75 +334,3 @@ def command(
         ranking = (top, rank_within or None) if show == "ranks" else None
         views.show_effects(out, result, views.picked(result.random_terms, group, term), level, ranking, shape)
     out.write_report(result, level=level)
-
-
-def _view(show: FitView | None, given: list[str], predicting: bool) -> FitView:
-    """Refuse options that would otherwise be ignored."""
-    if predicting and (show or given):
-        raise ShrinkageError(f"--predict shows only predictions. Leave out --{'show' if show else given[0]}.")
-    show = show or (VIEWS[given[0]][0] if given else "summary")
-    for name in given:
-        if show not in VIEWS[name]:
-            raise ShrinkageError(
-                f"--{name} does not apply to {show}. Use it with --show {' or '.join(VIEWS[name])}."
-            )
-    return show
-
-
-def _check_family(
-    family: FamilyName, options: dict[str, str | None], reml: bool | None, interval: IntervalKind | None
-) -> None:
-    for name, value in options.items():
-        if family == "gaussian" and value is not None:
-            raise ShrinkageError(
-                f"--{name} is for --family other than gaussian. Add one, or leave out --{name}."
-            )
-    if family != "gaussian" and reml:
-        raise ShrinkageError(
-            f"A {family} model has no REML: it is fitted by maximum likelihood. Leave out --reml."
-        )
-    if family != "gaussian" and interval == "prediction":
-        raise ShrinkageError(f"A new {family} response has no normal interval. Use --interval confidence.")
-
-
-def _parse_at(pairs: list[str]) -> dict[str, list[str]]:
-    held: dict[str, list[str]] = {}
-    for pair in pairs:
-        name, sign, value = pair.partition("=")
-        if not sign:
-            raise ShrinkageError(f"Write --at as COLUMN=VALUE, such as age=40, not {pair!r}.")
-        held.setdefault(name.strip(), []).append(value.strip())
-    return held
-
-
-def _parse_contrasts(given: list[str]) -> str | dict[str, str] | None:
-    if len(given) == 1 and "=" not in given[0]:
-        return given[0].strip()
-    pairs = [[side.strip() for side in pair.split("=", 1)] for pair in given]
-    if any(len(pair) == 1 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
-        raise ShrinkageError(
-            "Give --contrasts one kind for all factors, or once for each, as in arm=placebo."
-        )
-    return {pair[0]: pair[1] for pair in pairs} or None
-
-
-def _columns(formulas: "list[Formula]", weights: str | None, family: FamilyName) -> ColumnRequest:
-    """The model's formula comes first, and then those of its other parts."""
-    numbers = [*(name for formula in formulas for name in formula.number_columns), weights or None]
-    response = (formulas[0].response or "").strip("`")
-    if response in formulas[0].columns and family not in ("binomial", "ordinal"):  # which may be text
-        numbers.append(response)
-    return columns(_labels(formulas), numbers, [name for formula in formulas for name in formula.columns])
-
-
-def _labels(formulas: "list[Formula]") -> list[str]:
-    return list(dict.fromkeys(name for formula in formulas for name in formula.label_columns))
-
-
-def _rows_to_predict(file: str, encoding: str | None, formulas: "list[Formula]", data: Any) -> "pd.DataFrame":
-    from shrinkage.tables.files import read_table
-    from shrinkage.tables.partitions import Partitions
-
-    predictors = list(dict.fromkeys(name for formula in formulas for name, _ in formula.right_reads))
-    like = data.head(predictors) if isinstance(data, Partitions) else data[predictors]
-    return read_table(locate(file), labels=_labels(formulas), like=like, encoding=encoding)

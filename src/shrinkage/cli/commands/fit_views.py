@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 SCALARS = (
     "family",
+    "residual",
     "reml",
     "criterion",
     "log_likelihood",

@@ -55,6 +55,7 @@ class ColumnRequest(NamedTuple):
     labels: Sequence[str]
     numbers: Sequence[str]
     wanted: Sequence[str]
+    members: Sequence[Sequence[str]] = ()  # the labels that share a population
 
 
 def columns(

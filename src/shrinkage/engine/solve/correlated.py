@@ -62,7 +62,7 @@ class CorrelatedSolution(Solution):
         against = weighted.T @ left
         count = terms.trace.shape[1]
         information = np.pad(terms.information[0], (0, len(against)))
-        if curvature:
+        if curvature and len(against):
             split = self._split(residual.factor.solve(weighted), residual.without_missing(weighted))
             form, scores = self.project(split)
             directions = self.directions(self.scores[:, -1])[0]

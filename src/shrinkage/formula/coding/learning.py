@@ -116,6 +116,10 @@ class Coding:
         """Each new row's level of one grouping, or -1. Only that grouping's factors are read."""
         return self._match(Evaluator(ModelData(data, self._roles), self._learned), grouping)
 
+    def group_shares(self, data: Any, grouping: int) -> Floats | None:
+        """For mm(), the weights of the members that `group_codes` gives."""
+        return _shares(self.formula.random[grouping], Evaluator(ModelData(data, self._roles), self._learned))
+
     def own_groups(self, data: Any, grouping: int) -> Integers:
         """Each row's level of one grouping, numbered among those of `data` alone. None may be missing.
 

@@ -81,7 +81,8 @@ def _check_distinct(
     if rivals_residual and _dependent(np.block([[gram, traces[:, None]], [traces, rows]])):
         raise ShrinkageError(
             f"{term.name!r} has as many effects as there are rows ({rows:,}), so their variances cannot be "
-            "told from the residual's. Use fewer slopes, or || in place of |."
+            "told from the residual's. Use fewer slopes, or || in place of |. For a free covariance among "
+            f"visits, as in mmrm, give residual='us(visit | {term.name})' in place of the term."
         )
 
 

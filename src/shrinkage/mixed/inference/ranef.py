@@ -125,8 +125,11 @@ def _columns(
 
 
 def _lookup(record: FitRecord, group: int, estimate: Floats, new_data: Any) -> pd.Series:
-    codes = record.structure.frame.coding.group_codes(new_data, group)
-    return pd.Series(np.append(estimate, 0.0)[codes], Columns(new_data).index, name="estimate")
+    coding = record.structure.frame.coding
+    values = np.append(estimate, 0.0)[coding.group_codes(new_data, group)]
+    if (shares := coding.group_shares(new_data, group)) is not None:
+        values = (values * shares).sum(0)
+    return pd.Series(values, Columns(new_data).index, name="estimate")
 
 
 def _observations(record: FitRecord) -> Floats | None:

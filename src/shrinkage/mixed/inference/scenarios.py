@@ -13,6 +13,7 @@ from shrinkage.core.errors import ShrinkageError, listing, named_rows, unknown
 from shrinkage.core.memory import require
 from shrinkage.engine.families.gaussian import Gaussian
 from shrinkage.engine.families.protocol import Family, GeneralisedFamily
+from shrinkage.engine.model.quantities import RESIDUAL
 from shrinkage.engine.model.residuals.covariance import ResidualCovariance
 from shrinkage.formula import Design, Evaluator, ModelData, Role
 from shrinkage.mixed.inference.components import covariance
@@ -98,9 +99,15 @@ def _coefficients(record: FitRecord, given: Any) -> Floats:
 
 def _roots(record: FitRecord, given: Any) -> list[Floats]:
     """A square root of the covariance of each grouping factor's effects."""
-    frames = [covariance(record, grouping.name) for grouping in record.structure.groupings]
+    groups = [grouping.name for grouping in record.structure.groupings]
+    frames = [covariance(record, name) for name in groups]
     matrices = [frame.to_numpy() for frame in frames]
     for name, value in _by_name(given, "covariances", "{'group': 0.25}").items():
+        if name in (RESIDUAL, RESIDUAL.lower()) and name not in groups:
+            raise ShrinkageError(
+                "covariances is for grouping factors. sigma scales the residuals, whose correlations and "
+                "ratios of variances stay the fit's."
+            )
         group = record.structure.find_group(name)
         matrices[group] = _checked_covariance(name, value, list(frames[group].index))
     # Through the correlations, so that a slope in small units keeps its digits.

@@ -18,7 +18,7 @@ from shrinkage.engine.model.residuals.weights import Independent
 from shrinkage.engine.model.terms import RandomTerm
 from shrinkage.engine.solve.plan import Plan, expected_work
 from shrinkage.engine.solve.remainder import Method
-from shrinkage.formula import INTERCEPT, Design, ModelFrame
+from shrinkage.formula import INTERCEPT, Design, ModelFrame, as_named
 from shrinkage.mixed.model.cells import any_of, empty_cells
 from shrinkage.mixed.model.covariances import covariance_patterns, fitted_structure
 
@@ -160,7 +160,7 @@ class Structure:
             if len(names) > 1:
                 raise ShrinkageError(f"Name the grouping factor: one of {listing(names, 10)}.")
             return 0
-        if name in names:
+        if (name := as_named(name, names)) in names:
             return names.index(name)
         parts = sorted(part.strip(" `") for part in str(name).replace("/", ":").split(":"))
         for group, grouping in enumerate(self.groupings):

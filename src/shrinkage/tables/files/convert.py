@@ -1,8 +1,10 @@
 """Give a column of cells its type: numbers, labels, or whichever of them it holds."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -58,6 +60,28 @@ def as_labels(cells: Cells, at: int) -> pd.Series:
     if len(known) and spelling.all_match(known, INTEGER):
         column = column.cast(pa.int64())
     return _series(cells, column)
+
+
+def as_members(cells: Cells, places: Sequence[int]) -> list[pd.Series]:
+    """Columns of labels from one population, typed alike. A mark such as NA is an empty place."""
+    if any(cells.columns[at].type != pa.string() for at in places):
+        return [as_labels(cells, at) for at in places]
+    columns, pool = [cells.columns[at] for at in places], []
+    for column in columns:
+        pool += column.unique().drop_null().to_pylist()
+    known = pa.array([label for label in pool if label not in LOOKS_MISSING], pa.string())
+    # Among two-letter codes NA may be Namibia, which cannot fill two places of a row.
+    repeated = sum(pc.equal(column, "NA").fill_null(False).to_numpy(False) for column in columns)
+    is_code = len(known) and spelling.all_match(known, "^[A-Z]{2}$") and np.max(repeated, initial=0) < 2
+    if is_code and "NA" in pool:
+        log.info("Among members with two-letter codes, 'NA' is read as one. Empty the cell if it is not.")
+    marks = pa.array([mark for mark in LOOKS_MISSING if mark != "NA" or not is_code])
+    columns = [spelling.blanked(column, pc.is_in(column, marks)) for column in columns]
+    # pandas writes 7 as 7.0 in a column that has an empty place.
+    if spelling.all_match(pc.replace_substring_regex(known, r"\.0$", ""), INTEGER):
+        whole = [pc.replace_substring_regex(column, r"\.0$", "").cast(pa.int64()) for column in columns]
+        return [_series(cells, column) for column in whole]
+    return [_text(cells, at, own, own.unique().drop_null()) for at, own in zip(places, columns, strict=True)]
 
 
 def as_found(cells: Cells, at: int) -> pd.Series:

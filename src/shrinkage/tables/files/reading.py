@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -36,6 +36,7 @@ def read_table(
     labels: Collection[str] = (),
     numbers: Collection[str] = (),
     wanted: Collection[str] = (),
+    members: Collection[Sequence[str]] = (),
     optional: Collection[str] = (),
     rest: bool = False,
     like: pd.DataFrame | None = None,
@@ -50,6 +51,8 @@ def read_table(
     labels, numbers, wanted
         The columns to read as labels, as numbers, and as whichever they hold. A heading that
         differs in case or padding takes the spelling given here. With none, every column is read.
+    members
+        Sets of those labels that each name one population, as the columns of an mm() do.
     optional
         Those of these columns that the file may lack.
     rest
@@ -69,8 +72,15 @@ def read_table(
     names = [name for name in names if cells.find(name) or (like is None and name not in optional)]
     positions = {name: cells.position(name) for name in names} or ({} if rest else cells.distinct_names())
 
+    pooled: dict[str, pd.Series] = {}
+    for population in members:
+        found = [name for name in population if name in positions]
+        pooled.update(zip(found, convert.as_members(cells, [positions[name] for name in found]), strict=True))
+
     def typed(name: str, at: int) -> pd.Series:
         cells.refuse_errors(at)
+        if name in pooled:
+            return pooled[name]
         if like is not None and name in like:
             return convert.as_before(cells, at, like[name], label=name in labels)
         if name in numbers:
