@@ -25,6 +25,7 @@ def objects():
         "rates": sh.rates(games, "won", unit="home"),
         "nested": sh.rates(games, "won", unit="home", within="late"),
         "lifts": sh.experiments(games, "home", "late", "won", None),
+        "timed": sh.means(games, "home_goals", "home", time="date"),
         "fit": fit,
         "refits": fit.refit(fit.simulate(1, rng=0)),
         "trial": sh.trial(games, "home_goals", "home", "away"),
@@ -49,7 +50,9 @@ def test_every_export_is_named(module):
 def test_every_member_of_a_result_is_named(objects):
     for owner, result in objects.items():
         inherited = (
-            public(objects["est"]) if owner in ("means", "rates", "nested", "lifts", "trial") else {"summary"}
+            public(objects["est"])
+            if owner in ("means", "rates", "nested", "lifts", "timed", "trial")
+            else {"summary"}
         )
         assert named(owner) == public(result) - inherited, owner
 

@@ -43,6 +43,7 @@ def mixed(**calls):
 LINEAR, BINARY = mixed(refit=[(ROWS[["y", "o"]],)]), mixed(refit=[(ROWS[["won"]] * 1.0,)])
 TEAMS = {"compare": [("Chelsea", "Everton")], "prob_above": [(0.5,)], "predict": [(SEASON[:3],)]}
 RATES = TEAMS | {"score": [(SEASON[:40],)], "update": [(SEASON[:40],)]}
+DRIFTING = RATES | {"project": [(SEASON[:5],)]}
 TRIAL = TEAMS | {"versus": [("Everton",)], "selection": [(3,)], "expected_gain": [(3,)]}
 ONE_SITE = {"environments": [], "by_environment": [], "stability": []}
 SERIES = {"environment": "late", "checks": "Everton", "as_given": True}
@@ -73,6 +74,7 @@ RESULTS = {
     "trend": (lambda: sh.rates(SEASON, **COUNTS, trend=True), RATES),
     "nested": (lambda: sh.means(SEASON, "margin", "home", within="late"), HALVES),
     "experiments": (lambda: sh.experiments(SEASON, "home", "late", "home_goals", "goals", False), LIFTS),
+    "means in time": (lambda: sh.means(SEASON, "margin", "home", prior="normal", time="date"), DRIFTING),
     "consistency": (lambda: sh.consistency(SEASON, "home", "margin"), TEAMS),
     "consistency of rates": (lambda: sh.consistency(SEASON, **COUNTS), TEAMS),
     "splits": (lambda: sh.splits(SEASON, "home", "late", "margin"), TEAMS),

@@ -68,3 +68,17 @@ def test_refusals(run, options, message):
     result = run(*MEANS, *options)
     assert (result.status, result.out) == (1, "")
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"count": "n", "sd": "s"}, {"weights": "n"}, {"time": "day"}, {"time": "day", "half_life": 9}],
+)
+def test_counts_weights_and_time_reach_the_library(run, options):
+    rows = [f"{'abcd'[k % 4]},2024-03-{1 + k:02},{k * k % 7 + k % 4},{1 + k % 5},1.5" for k in range(20)]
+    Path("films.csv").write_text("\n".join(["film,day,stars,n,s", *rows]))
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    result = run("means", "films.csv", "--value", "stars", "--unit", "film", *flags, "--format", "json")
+    found = {row["film"]: row["estimate"] for row in json.loads(result.out)["estimates"]}
+    expected = sh.means(pd.read_csv("films.csv"), "stars", "film", **options).estimate
+    assert found == pytest.approx(expected.to_dict())

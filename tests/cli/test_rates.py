@@ -24,6 +24,8 @@ def batting(run):
         ("--trials AB --prior Beta(79,225)", {"trials": "AB", "prior": sh.Beta(79, 225)}),
         ("--trials AB --prior npmle", {"trials": "AB", "prior": "npmle"}),
         ("--trials AB --min-trials 100 --level 0.8", {"trials": "AB", "min_trials": 100, "level": 0.8}),
+        ("--trials AB --weights age", {"trials": "AB", "weights": "age"}),
+        ("--trials AB --time age --half-life 2", {"trials": "AB", "time": "age", "half_life": 2}),
         ("--exposure AB --prior 2,10", {"exposure": "AB", "prior": sh.Gamma(2, 10)}),
     ],
 )

@@ -7,6 +7,8 @@ import typer
 from shrinkage.cli.shared.estimates import (
     CovariatesOption,
     GroupsOption,
+    HalfLifeOption,
+    TimeOption,
     UnitOption,
     View,
     WithinOption,
@@ -44,6 +46,8 @@ def command(
         Literal["arcsine"] | None, typer.Option(help="For proportions, with --trials.")
     ] = None,
     trials: Annotated[str | None, typer.Option(metavar="COLUMN", help="Each proportion's trials.")] = None,
+    time: TimeOption = None,
+    half_life: HalfLifeOption = None,
     *,
     reader: Reader,
     view: View,
@@ -62,7 +66,9 @@ def command(
     target = _target(toward)
     data = reader.stream(
         file,
-        columns([*(unit or []), *(within or [])], [value, se, trials, count, sd, weights], terms=covariates),
+        columns(
+            [*(unit or []), *(within or []), time], [value, se, trials, count, sd, weights], terms=covariates
+        ),
     )
     result: Any = means(
         data,
@@ -78,6 +84,8 @@ def command(
         prior=prior,
         transform=transform,
         trials=trials,
+        time=time,
+        half_life=half_life,
         level=view.level,
     )
     view.write(out, result.groups if groups else result)

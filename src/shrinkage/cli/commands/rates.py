@@ -8,6 +8,8 @@ import typer
 from shrinkage.cli.shared.estimates import (
     CovariatesOption,
     GroupsOption,
+    HalfLifeOption,
+    TimeOption,
     UnitOption,
     View,
     WithinOption,
@@ -44,6 +46,8 @@ def command(
     min_trials: Annotated[
         float | None, typer.Option(metavar="N", help="Fit the prior to the raw rates of units this large.")
     ] = None,
+    time: TimeOption = None,
+    half_life: HalfLifeOption = None,
     *,
     reader: Reader,
     view: View,
@@ -63,12 +67,16 @@ def command(
     numbers = [trials, exposure, weights]
     if trials is not None or exposure is not None:  # alone, the outcome may be spelled true and false
         numbers.append(successes)
-    data = reader.stream(file, columns([*(unit or []), *(within or [])], numbers, [successes], covariates))
+    data = reader.stream(
+        file, columns([*(unit or []), *(within or []), time], numbers, [successes], covariates)
+    )
     options: dict[str, Any] = {
         "exposure": exposure,
         "within": within or None,
         "weights": weights,
         "min_trials": min_trials,
+        "time": time,
+        "half_life": half_life,
         "level": view.level,
     }
     result: Any = rates(data, successes, trials, unit or None, covariates, trend, chosen, **options)

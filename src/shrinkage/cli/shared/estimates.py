@@ -39,6 +39,14 @@ RankWithinOption = Annotated[
     typer.Option(metavar="COLUMN", help="Rank within each group of this column of the units' labels."),
 ]
 
+TimeOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Years, periods or dates. Old results then fade.")
+]
+HalfLifeOption = Annotated[
+    float | None,
+    typer.Option(metavar="AGE", help="When a result counts half; in days for dates. By default, learned."),
+]
+
 
 @dataclass(frozen=True)
 class View:

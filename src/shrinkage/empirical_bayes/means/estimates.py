@@ -8,6 +8,9 @@ import numpy as np
 from shrinkage.core.arguments import one_of
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.threads import one_thread
+from shrinkage.empirical_bayes.drift.clock import HalfLife
+from shrinkage.empirical_bayes.drift.kinds import DriftingMeans
+from shrinkage.empirical_bayes.drift.result import DriftingEstimates, drifting
 from shrinkage.empirical_bayes.means import arcsine
 from shrinkage.empirical_bayes.means.observations import MeanColumns
 from shrinkage.empirical_bayes.means.priors import MeanOptions
@@ -33,8 +36,10 @@ def means(
     prior: Literal["auto", "normal", "npmle"] = "auto",
     transform: Literal["arcsine"] | None = None,
     trials: str | None = None,
+    time: str | None = None,
+    half_life: HalfLife = None,
     level: float = 0.95,
-) -> MeanEstimates | NestedEstimates:
+) -> MeanEstimates | NestedEstimates | DriftingEstimates:
     """Shrink each unit's mean towards the population's, by as much as the data call for.
 
     Parameters
@@ -66,6 +71,11 @@ def means(
         "npmle" is the mixture of points with the greatest likelihood.
     transform : "arcsine", optional
         For proportions, with a column of `trials` in place of `se`.
+    time : str, optional
+        Years, periods or dates. True values then drift, estimates are for the latest period, and covariates
+        may change from one period to the next.
+    half_life : float or timedelta, optional
+        The age, in the units of `time` or in days, at which a result counts half. By default it is learned.
     level : float
         The coverage of the intervals.
 
@@ -81,10 +91,16 @@ def means(
     _check_columns(columns, unit)
     if within is not None:
         others = {"covariates": covariates, "toward": target, "transform": transform}
-        return nested(data, unit, within, columns, prior, level, others)
+        return nested(
+            data, unit, within, columns, prior, level, others | {"time": time, "half_life": half_life}
+        )
     if angular and target is not None:
         target = arcsine.to_angle(target)
     options = MeanOptions(covariates, target, prior, level)
+    if time is not None or half_life is not None:
+        if angular:
+            raise ShrinkageError("The arcsine does not take time. Give the counts to rates, which does.")
+        return drifting(data, unit, time, half_life, DriftingMeans(columns, options))
     rows = unit_rows(data, unit, columns, covariates)
     columns = columns.suited_to(rows.units)
     return fitted_means(rows.units, total(rows, columns, covariate_columns(covariates)), columns, options)

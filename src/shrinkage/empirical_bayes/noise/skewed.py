@@ -66,14 +66,19 @@ class SkewedRows(NamedTuple):
 
 def skewed_rows(moments: Moments, x: Floats, offset: float) -> SkewedRows | None:
     """None unless the rows' skew is clear, matters to the means, and explains the most extreme of them."""
+    found = with_skew(moments, x, offset)
+    return None if found is None or found.strange.any() else found
+
+
+def with_skew(moments: Moments, x: Floats, offset: float) -> SkewedRows | None:
+    """As `skewed_rows`, even if some means are beyond what it explains."""
     rows, _, _, (squares, cubes, _) = moments
     shown = (rows > 2) & (squares > 0)
     leans = cubes[shown] / squares[shown] ** 1.5 * (rows[shown] - 2)
     if not abs(leans.sum()) > CLEAR * np.linalg.norm(leans):
         return None
     noise = SkewedNoise(moments, x, offset)
-    found = noise.read(moments, x)
-    return found if noise.material and not found.strange.any() else None
+    return noise.read(moments, x) if noise.material else None
 
 
 class Placed(NamedTuple):

@@ -13,6 +13,9 @@ from shrinkage.core.arguments import tail_area, true_or_false
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.display.summary import Summary
+from shrinkage.empirical_bayes.drift.clock import HalfLife
+from shrinkage.empirical_bayes.drift.kinds import DriftingRates
+from shrinkage.empirical_bayes.drift.result import DriftingEstimates, drifting
 from shrinkage.empirical_bayes.nesting.result import NestedEstimates, nested
 from shrinkage.empirical_bayes.rates.priors import (
     NonparametricRatePrior,
@@ -56,8 +59,10 @@ def rates(
     within: Unit = None,
     weights: Hashable | None = None,
     min_trials: float | None = None,
+    time: Hashable | None = None,
+    half_life: HalfLife = None,
     level: float = 0.95,
-) -> "RateEstimates | NestedEstimates":
+) -> "RateEstimates | NestedEstimates | DriftingEstimates":
     """Shrink proportions (beta-binomial) or counts over an exposure (gamma-Poisson).
 
     Parameters
@@ -89,6 +94,11 @@ def rates(
     min_trials : float, optional
         Fit a Beta or Gamma as a density of the raw rates of units with at least this many trials, or this
         much exposure. That takes their noise for real spread. Every unit still gets an estimate.
+    time : column, optional
+        Years, periods or dates. True values then drift, estimates are for the latest period, and covariates
+        may change from one period to the next.
+    half_life : float or timedelta, optional
+        The age, in the units of `time` or in days, at which a result counts half. By default it is learned.
     level : float
         The coverage of the intervals.
 
@@ -98,19 +108,22 @@ def rates(
     >>> rates(batting, "H", "AB", prior=Beta(79, 225)).estimate.round(4).tolist()
     [0.2643, 0.2906]
     """
+    columns = CountColumns(successes, trials, exposure, weights)
     if within is not None:
         others = {"covariates": covariates, "trend": trend or None, "min_trials": min_trials}
         return nested(
-            data, unit, within, CountColumns(successes, trials, exposure, weights), prior, level, others
+            data, unit, within, columns, prior, level, others | {"time": time, "half_life": half_life}
         )
-    automatic = min_trials is None and (prior is None or (isinstance(prior, str) and prior == "auto"))
-    tallies = tally(
-        data, CountColumns(successes, trials, exposure, weights), unit, covariates, disperse=automatic
-    )
     tail_area(level)
     trend = true_or_false(trend, "trend")
     _check_min_trials(min_trials)
     options = RateOptions(covariates, trend, "auto" if prior is None else prior, min_trials, level)
+    if time is not None or half_life is not None:
+        if min_trials is not None:
+            raise ShrinkageError("min_trials fits the prior to raw rates, which ignore time. Leave it out.")
+        return drifting(data, unit, time, half_life, DriftingRates(columns, options))
+    automatic = min_trials is None and isinstance(options.prior, str) and options.prior == "auto"
+    tallies = tally(data, columns, unit, covariates, disperse=automatic)
     return RateEstimates(tallies, rate_prior(tallies, options), options)
 
 

@@ -271,13 +271,13 @@ class NonparametricRatePrior(RatePrior):
     def __init__(self, tallies: Tallies) -> None:
         super().__init__()
         check_identified(tallies, tallies.n > 0)
-        self._tallies, self._mixture = tallies, binomial_mixture(tallies.k, tallies.n)
+        self._tallies, self._mixture = tallies, binomial_mixture(*tallies.discounted)
         self.public = self._mixture.prior
 
     def posterior(self, tallies: Tallies, level: float) -> Uncertainty:
         if tallies is self._tallies:
             return self._mixture
-        return self._mixture.score(tallies.k, tallies.n, tallies.n > 0)
+        return self._mixture.score(*tallies.discounted, tallies.n > 0)
 
     def mean(self, x: Floats | None, n: Floats) -> Floats:
         return np.full(len(n), self.public.mean)

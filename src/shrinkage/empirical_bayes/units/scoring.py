@@ -50,13 +50,13 @@ def with_history(
 
 
 def adds_history(
-    history: bool | None, columns: Summed, sums: Sums, fitted: Sums, codes: Integers
+    history: bool | None, columns: Summed, sums: Sums, fitted: Sums, codes: Integers, noun: str = "unit"
 ) -> tuple[bool, list[str]]:
     """By default yes, unless the `sums` seem to hold the `fitted` ones at `codes` already. Also a note."""
     known = np.flatnonzero(codes >= 0)
     if (history is not None and not true_or_false(history, "history")) or not len(known):
         return False, []
-    units = counted(len(known), "known unit")
+    units = counted(len(known), f"known {noun}")
     if history is None:
         own = columns.running(tuple(each[..., known] for each in sums))
         earlier = columns.running(tuple(each[..., codes[known]] for each in fitted))

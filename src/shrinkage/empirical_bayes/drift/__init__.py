@@ -1,0 +1,1 @@
+"""`time=` in `means` and `rates`: true values that drift, so that old results fade."""

@@ -1,0 +1,108 @@
+"""A column of years, periods or dates -> numbers. Dates are counted in days."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.core.arrays import Floats
+from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.tables.dates import YEARS, parse_day
+from shrinkage.tables.labels import kind_of, recast, spell
+
+EPOCH, DAY = pd.Timestamp(0, unit="s", tz="UTC"), pd.Timedelta(days=1)
+PACKED = {8: "%Y%m%d", 6: "%Y%m"}  # whole numbers that are dates, by their digits
+
+HalfLife = float | timedelta | str | None
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The column of times, and whether it holds dates."""
+
+    name: Any
+    dated: bool
+
+    @classmethod
+    def of(cls, name: Any, labels: pd.Index) -> "Clock":
+        if kind_of(labels) == "truth":
+            raise ShrinkageError(f"Column {name!r} is true or false. For time, give years, periods or dates.")
+        numbers = _numbers(labels)
+        return cls(name, bool(np.isnan(numbers).all() or _packed(numbers) is not None))
+
+    def read(self, labels: pd.Index) -> Floats:
+        """From distinct labels, none missing."""
+        times = _days(labels) if self.dated else _numbers(labels)
+        if (unread := ~np.isfinite(times)).any():
+            wanted = "dates with the year first, as in 2024-08-17" if self.dated else "numbers"
+            raise ShrinkageError(
+                f"The time {self.name!r} has {listing(labels[unread], 3)}. Give it only {wanted}."
+            )
+        return times
+
+    def length(self, half_life: Any) -> float | None:
+        """A half-life in the units of `read`."""
+        if half_life is None:
+            return None
+        length = np.nan
+        if isinstance(half_life, timedelta | np.timedelta64 | str):
+            with suppress(ValueError):
+                if self.dated and not str(half_life).strip().isdigit():  # pandas would take nanoseconds
+                    length = pd.Timedelta(half_life) / DAY
+        elif isinstance(half_life, Real) and not isinstance(half_life, bool):
+            length = float(half_life)
+        if not length > 0:
+            wanted = "days, or a span such as '30 days'" if self.dated else f"the units of {self.name!r}"
+            raise ShrinkageError(f"half_life must be a number above zero, in {wanted}, not {half_life!r}.")
+        return length
+
+    def spell(self, time: float) -> str:
+        return spell((EPOCH + time * DAY).round("s").tz_localize(None) if self.dated else float(time))
+
+    def spell_length(self, length: float) -> str:
+        return f"{length:,.3g} days" if self.dated and length < 1000 else f"{length:,.4g}{self._unit}"
+
+    @property
+    def _unit(self) -> str:
+        return " days" if self.dated else f" in {self.name}"
+
+
+def _numbers(labels: pd.Index) -> Floats:
+    if labels.dtype.kind == "m":
+        return np.asarray(labels / DAY, np.float64)
+    if kind_of(labels) in ("date", "time"):
+        return np.full(len(labels), np.nan)
+    return np.asarray(labels if labels.dtype.kind in "fiu" else recast(labels, "number"), np.float64)
+
+
+def _packed(numbers: Floats) -> pd.DatetimeIndex | None:
+    """20240817 and 202408, whose differences are not lengths of time."""
+    for digits, layout in PACKED.items():
+        years = numbers // 10 ** (digits - 4)
+        if ((years >= YEARS.start) & (years < YEARS.stop) & (numbers == np.rint(numbers))).all():
+            days = pd.to_datetime(
+                numbers.astype(np.int64).astype(str), format=layout, errors="coerce", utc=True
+            )
+            return None if days.hasnans else days
+    return None
+
+
+def _days(labels: pd.Index) -> Floats:
+    if isinstance(labels, pd.PeriodIndex):
+        labels = labels.to_timestamp()
+    if isinstance(labels, pd.DatetimeIndex):
+        moments = pd.to_datetime(labels, utc=True)
+    elif np.isfinite(numbers := _numbers(labels)).any():
+        if (moments := _packed(numbers)) is None:
+            return np.where(np.isfinite(numbers), np.nan, 0)
+    else:
+        texts = pd.Index([str(label).strip() for label in labels])
+        moments = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+        if moments.hasnans:  # as in 17 Aug 2024
+            days = [day if isinstance(day := parse_day(text), date) else None for text in texts]
+            moments = moments.where(moments.notna(), pd.to_datetime(days, utc=True))
+    return np.asarray((moments - EPOCH) / DAY, np.float64)

@@ -1,0 +1,175 @@
+"""What differs between drifting rates and drifting means: their cells, their noise and their populations."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from shrinkage.core.arrays import Floats
+from shrinkage.core.errors import ShrinkageError
+from shrinkage.empirical_bayes.drift.filters import Filtered
+from shrinkage.empirical_bayes.drift.history import Periods
+from shrinkage.empirical_bayes.drift.links import Shift
+from shrinkage.empirical_bayes.drift.volatility import NoiseRule
+from shrinkage.empirical_bayes.means.observations import MeanColumns, Observed
+from shrinkage.empirical_bayes.means.priors import MeanOptions, MeanPrior, mean_prior
+from shrinkage.empirical_bayes.noise.skewed import SkewedRows, with_skew
+from shrinkage.empirical_bayes.rates.priors import RateOptions, RatePrior, check_identified, rate_prior
+from shrinkage.empirical_bayes.units.grouping import Matcher
+from shrinkage.empirical_bayes.units.moments import Moments
+from shrinkage.empirical_bayes.units.tallies import CountColumns, Tallies
+from shrinkage.empirical_bayes.units.totals import Sums
+from shrinkage.estimates.uncertainty import Uncertainty
+from shrinkage.populations.normal import require_units
+from shrinkage.populations.sampling import NORMAL
+
+
+class LongRun(NamedTuple):
+    """Units' long-run values under a population."""
+
+    population: Any
+    posterior: Uncertainty
+    prior_mean: Floats
+    prior: Any
+    shape: str | None
+
+
+@dataclass(frozen=True)
+class DriftingRates:
+    columns: CountColumns
+    options: RateOptions
+    learns_noise = False
+
+    @property
+    def title(self) -> str:
+        return f"Rates of {' per '.join(map(str, self.columns.names))}"
+
+    @property
+    def shift(self) -> Shift:
+        return Shift(curved=True, c=self.columns.sampling.c)
+
+    @property
+    def component(self) -> Any:
+        return self.columns.sampling
+
+    def cells(self, sums: Sums) -> tuple[Floats, Floats, Floats, Floats]:
+        """The values, weights, squares and degrees of freedom of `Periods`."""
+        k, n = sums
+        return np.divide(k, n, out=np.zeros(len(k)), where=n > 0), n, np.zeros(len(k)), np.zeros(len(k))
+
+    def amounts(self, sums: Sums) -> Floats:
+        return sums[1]
+
+    def check(self, cells: Periods, matcher: Matcher) -> None:
+        """Even with a supplied prior, the drift is learned from the units."""
+        k, n = cells.by_unit(cells.value * cells.weight), cells.by_unit(cells.weight)
+        if isinstance(self.options.prior, str):
+            check_identified(Tallies(self.columns, matcher, k, n), n > 0)
+        elif not k.any() or (self.shift.c and np.allclose(k, n, rtol=1e-12)):
+            raise ShrinkageError("The raw rates are all at a limit, so they show no drift. Leave out time.")
+
+    def rule(self, cells: Periods, centre: float) -> NoiseRule:
+        return NoiseRule(float(self.shift.slope(centre)), "least", self.shift.c, counts=True)
+
+    def skewed(self, cells: Periods, sums: Sums) -> SkewedRows | None:
+        return None
+
+    def long_run(
+        self,
+        evidence: Filtered,
+        amounts: Floats,
+        trial: float,
+        matcher: Matcher,
+        population: RatePrior | None,
+    ) -> LongRun:
+        """The evidence counts as so many independent trials, each with the variance `trial`."""
+        factors = np.where(amounts > 0, amounts * np.nan_to_num(evidence.variance, posinf=0) / trial, 1)
+        k = amounts * np.clip(evidence.value, *self.columns.sampling.bounds)
+        tallies = Tallies(self.columns, matcher, k, amounts, factors=factors)
+        population = population or rate_prior(tallies, self.options)
+        posterior = population.posterior(tallies, self.options.level)
+        return LongRun(
+            population, posterior, population.mean(None, amounts), population.public, population.shape
+        )
+
+    def matched(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """The parameters of the `component` with these moments."""
+        c = self.shift.c
+        worth = np.maximum(self.shift.slope(mean) / variance - c, 0.01 * c)
+        return worth * mean, worth * (1 - c * mean)
+
+
+@dataclass(frozen=True)
+class DriftingMeans:
+    columns: MeanColumns
+    options: MeanOptions
+    shift = Shift()
+    component: ClassVar[Any] = NORMAL
+
+    @property
+    def title(self) -> str:
+        return f"Means of {self.columns.value}"
+
+    def cells(self, sums: Sums) -> tuple[Floats, Floats, Floats, Floats]:
+        counts, weight, mean, powers = sums
+        if self.columns.se is not None:
+            return mean, weight, np.zeros(len(mean)), np.zeros(len(mean))
+        return mean, weight, powers[0], counts - 1.0
+
+    def amounts(self, sums: Sums) -> Floats:
+        return sums[0].astype(np.float64) if self.columns.count is None else sums[1]
+
+    def check(self, cells: Periods, matcher: Matcher) -> None:
+        require_units(len(matcher.labels), 1 + len(cells.x))
+
+    def rule(self, cells: Periods, centre: float) -> NoiseRule:
+        if self.columns.se is not None:
+            return NoiseRule(self.columns.least_se**2, "known")
+        later = np.flatnonzero(~cells.first)
+        changes = (cells.value[later] - cells.value[later - 1]) ** 2
+        squares, df = cells.squares.sum(), cells.df.sum()
+        if not squares > 0:
+            squares, df = (
+                np.sum(changes / (1 / cells.weight[later] + 1 / cells.weight[later - 1])),
+                len(later),
+            )
+        if not squares > 1e-26 * (cells.weight @ cells.value**2):
+            raise ShrinkageError(
+                f"{self.columns.value!r} never varies within a unit, so its noise cannot be estimated. "
+                "Give se, or several rows for each unit."
+            )
+        return NoiseRule(float(squares / df), "free")
+
+    @property
+    def learns_noise(self) -> bool:
+        return self.options.prior == "auto" and self.columns.se is None
+
+    def skewed(self, cells: Periods, sums: Sums) -> SkewedRows | None:
+        """The units' rows over all periods, if they are so skewed that their means are too."""
+        if not self.learns_noise or self.columns.count is not None:
+            return None
+        moments, ones = Moments(*sums).pooled(cells.unit, len(cells.last)), np.ones((1, len(cells.last)))
+        rows = self.columns.observe(moments, ones).rows
+        return None if rows is None else with_skew(rows, ones, 0.0)
+
+    def long_run(
+        self,
+        evidence: Filtered,
+        amounts: Floats,
+        trial: float,
+        matcher: Matcher,
+        population: MeanPrior | None,
+    ) -> LongRun:
+        seen, ones = Observed(evidence.value, np.sqrt(evidence.variance)), np.ones((1, len(amounts)))
+        if population is None:
+            population = mean_prior(MeanColumns(self.columns.value), seen, ones, None, self.options)
+            fit = population.fit
+        else:
+            fit = population.score(seen, ones)
+        return LongRun(population, fit.uncertainty, fit.mean_at(ones), fit.prior, fit.shape)
+
+    def matched(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        return mean, np.sqrt(variance)
+
+
+Drifting = DriftingRates | DriftingMeans
