@@ -92,7 +92,7 @@ def test_a_sole_factor_needs_no_name(fit, table):
 
 @pytest.mark.parametrize("name", ["mm(a,b)", "mm(a, b, weights = c(1, -w))"])
 def test_members_may_be_related(fit, name):
-    assert len(fit(MEMBERS, "--relationship", f"{name}=parents.csv", "--show", "ranef")) == len(PARENTS)
+    assert len(fit(MEMBERS, "--relationship", f"{name}=parents.csv", "--group", name)) == len(PARENTS)
 
 
 @pytest.mark.parametrize(
@@ -132,6 +132,7 @@ def test_namibia_is_a_member_among_countries(fit, run):
         (["y ~ x", "--relationship", "parents.csv"], "Add one"),
         ([RELATED, "--relationship", "id=parent.csv"], "no file 'parent.csv'"),
         ([RELATED, "--relationship", "parents.csv", "-o", "parents.csv"], "parents.csv"),
+        (["y ~ x", "--residual", "diag(arm)", "--show", "ranks"], "no random term"),
         (["y ~ x", "--residual", "ar1(weak | id)"], "Did you mean 'week'"),
         (["y ~ x", "--residual", "ar1(week | arm)"], "more than once, in rows 2, 10"),
         (["k ~ x", "--family", "poisson", "--residual", "diag(arm)"], "no residuals"),

@@ -97,8 +97,8 @@ def _single(text: str, call: Node, outer: Node | None) -> ResidualFormula:
     subject = _subject([inner, outer])
     if call.value in _FROM_MMRM and (written := inner or outer) and written.is_chain("/"):
         raise ShrinkageError(
-            f"In mmrm, {written.label!r} asks for a covariance in each group, and here all subjects share "
-            f"one. For that, write {call.value}({left.code} | {written.code.replace('/', ':')})."
+            f"In mmrm, {written.label!r} asks for a covariance in each group, which is not offered. For one "
+            f"that all subjects share, write {call.value}({left.code} | {written.code.replace('/', ':')})."
         )
     if kind == "diag":
         if subject or left.is_chain("+", "*"):

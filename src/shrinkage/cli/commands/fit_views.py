@@ -35,6 +35,11 @@ Ranking = tuple[int | None, list[str] | None]  # --top and --rank-within
 
 def picked(pairs: list[tuple[str, str]], group: str | None, term: str | None) -> list[tuple[str, str]]:
     """The (group, term) pairs that the options leave."""
+    from shrinkage.formula import as_named
+
+    if not pairs:
+        raise ShrinkageError("The model has no random term, and so no effects. Add one, as in (1 | group).")
+    group = group and as_named(group, [name for name, _ in pairs])
     for at, (kind, name) in enumerate([("grouping factor", group), ("random term", term)]):
         known = list(dict.fromkeys(pair[at] for pair in pairs))
         if name is not None and name not in known:
