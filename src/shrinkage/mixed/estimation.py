@@ -24,7 +24,7 @@ def estimate_linear(
     problem = LinearProblem(model, structure.less_offset(responses))
     linear.check_responses(structure, problem, responses, name)
     fit = fit_linear(problem)
-    linear.check_optima(fit, name)
+    linear.check_optima(structure, fit, responses, name)
     return fit
 
 

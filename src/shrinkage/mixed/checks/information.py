@@ -4,12 +4,38 @@ The slopes of V are linearly dependent just where their products with the data a
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.arrays import Floats
+from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.engine.model.residuals.covariance import ResidualCovariance
 from shrinkage.engine.objectives.linear import LinearFit, solution_at_optimum
+from shrinkage.mixed.model.structure import Structure
 
 NO_INFORMATION = 1e-11  # about a combination of variances, as a share of that about each
 ABSORBED = 1e-5  # the share of a term's trace that the fixed effects leave, if that is all but nothing
+VANISHING = 1e-4  # a residual variance, as a share of the largest, that is worth a look at its rows
+
+
+def check_every_level_varies(structure: Structure, fit: LinearFit, responses: Floats, name: str) -> None:
+    """Where the fixed effects fit a level's rows exactly, the likelihood has no maximum."""
+    rows, shape = structure.frame.residual, fit.problem.plan.design.residual_structure
+    if rows is None or shape is None or not shape.ratios:
+        return
+    values = fit.fitted.point.values[0, fit.problem.parameters.residual_shapes]
+    variances = ResidualCovariance(shape, values).variances
+    for level in np.flatnonzero(variances < VANISHING * variances.max()):
+        own = np.flatnonzero(rows.visits == level)
+        x = csr_array(structure.frame.design.take(own).x)
+        x, y = x[np.diff(x.indptr) > 0].toarray().T, responses[own]
+        x /= np.linalg.norm(x, axis=0)
+        coefficients, _, rank, _ = np.linalg.lstsq(x, y)
+        if rank < len(own) and np.linalg.norm(y - x @ coefficients) <= 1e-10 * np.linalg.norm(y):
+            raise ShrinkageError(
+                f"The fixed effects fit the response {name} exactly where {rows.names[0]!r} is "
+                f"{listing(rows.levels[[level]])}, as they do a change from baseline at the baseline, so it "
+                "has no variance there. Leave those rows out."
+            )
 
 
 def check_informative(fit: LinearFit) -> None:
@@ -38,6 +64,11 @@ def check_informative(fit: LinearFit) -> None:
         names = dict.fromkeys(
             repr(design.owner(at).name) for at in involved[involved < parameters.terms.stop]
         )
+        if not names:
+            raise ShrinkageError(
+                "The data cannot determine this residual covariance, as when there are few subjects for its "
+                "visits, or one visit follows from the others. Use a simpler one, such as ar1()."
+            )
         if len(names) < 2 or involved.max() >= parameters.residual_shapes.start:
             names["the residual"] = None
         raise ShrinkageError(

@@ -8,7 +8,7 @@ from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem
 from shrinkage.mixed.checks.identifiability import check_identified
-from shrinkage.mixed.checks.information import check_informative
+from shrinkage.mixed.checks.information import check_every_level_varies, check_informative
 from shrinkage.mixed.model.structure import Structure
 
 ROUNDING = 1e-13
@@ -57,11 +57,21 @@ def check_responses(
         raise _exact_fit(repr(structure.design.terms[0].name), name(wrong))
 
 
-def check_optima(fit: LinearFit, name: Callable[[Mask], str]) -> None:
+def check_optima(
+    structure: Structure, fit: LinearFit, responses: Floats, name: Callable[[Mask], str]
+) -> None:
     """An exact fit by several factors together shows only as a residual variance that runs to zero."""
     problem, fitted, design = fit.problem, fit.fitted, fit.problem.plan.design
     left = fitted.residual_variance / design.residual.scale * design.observations
     if (design.general or design.shaped) and len(left) == 1 and np.isfinite(fitted.criterion[0]):
+        if problem.parameters.weak and left[0] < 1e-6 * problem.spread[0] ** 2:
+            raise ShrinkageError(
+                "The weak prior drives the residual variance to zero, since the random terms can fit every "
+                "row. Leave it out, or give the variances InverseGamma priors."
+            )
+        check_every_level_varies(
+            structure, fit, structure.less_offset(responses)[0], name(np.ones(1, np.bool_))
+        )
         with np.errstate(all="ignore"):
             check_informative(fit)
     wrong = ((left < 1e-9 * problem.spread**2) & ~fitted.converged) | ~np.isfinite(fitted.criterion)

@@ -86,9 +86,10 @@ def added_variances(small: FitRecord, large: FitRecord) -> int:
         if places is None and _within_residual(block, large):
             continue
         if places is None:
-            raise _not_nested(
-                f"the smaller has a random {listing(block.names, 3)} by {block.grouping.name!r}"
-            )
+            term = f"a random {listing(block.names, 3)} by {block.grouping.name!r}"
+            if any(own.related for fit in (small, large) for own in fit.structure.groupings):
+                term += " with its own relationship" if block.grouping.related else " with no relationship"
+            raise _not_nested(f"the smaller has {term}")
         for at, z in places:
             guests[at].append(z)
             unmatched.discard(at)

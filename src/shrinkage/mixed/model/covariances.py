@@ -116,3 +116,8 @@ def _require_pairs(rows: ResidualRows) -> None:
             f"No level of {rows.subject_name!r} has {rows.names[0]!r} at both "
             f"{listing(rows.levels[apart[0]])}, so their correlation cannot be estimated. Use ar1() or cs()."
         )
+    if len(seen) < len(rows.levels):
+        raise ShrinkageError(
+            f"A free covariance among {len(rows.levels)} values of {rows.names[0]!r} needs more than the "
+            f"{len(seen)} levels of {rows.subject_name!r}. Use ar1() or cs()."
+        )
