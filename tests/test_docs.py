@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
 import shrinkage
@@ -15,6 +16,9 @@ from shrinkage.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+# The examples that read one of these files run apart, where the shared data is at hand.
+SHARED_FILES = {"nba_possessions.csv.gz": "sports", "stroup_nin.csv": "trials"}
 
 
 def blocks(page, language):
@@ -30,8 +34,32 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__docs__"}
     for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), namespace)
+        if not any(name in block for name in SHARED_FILES):
+            exec(compile(block, page.name, "exec"), namespace)
     plt.close("all")
+
+
+def run_on_shared(name, shared, monkeypatch):
+    monkeypatch.chdir(shared / "data" / SHARED_FILES[name])
+    (block,) = [block for page in PAGES for block in blocks(page, "python") if name in block]
+    namespace = {"pd": pd, "sh": shrinkage}
+    exec(compile(block, name, "exec"), namespace)
+    return namespace
+
+
+def test_the_players_are_as_uncertain_as_the_guide_says(shared, monkeypatch):
+    defenders = run_on_shared("nba_possessions.csv.gz", shared, monkeypatch)["defenders"]
+    ranks = defenders.ranks(best="low")
+    best = defenders.table.loc[ranks.index[0]]
+    assert best.lower < best.estimate < 0 < best.upper
+    assert ranks.rank_upper.iloc[0] > len(ranks) / 2
+
+
+def test_the_field_has_the_published_estimates(shared, monkeypatch):
+    fit = run_on_shared("stroup_nin.csv", shared, monkeypatch)["fit"]
+    found = fit.varcomp().loc[0, ["variance", "rho_row", "rho_col"]].tolist()
+    assert found == pytest.approx([48.713, 0.4375, 0.6555], rel=1e-4)
+    assert fit.criterion == pytest.approx(1107.4109, abs=1e-3)
 
 
 def test_readme_commands_print_results(tmp_path, monkeypatch, capfd):

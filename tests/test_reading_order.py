@@ -20,6 +20,9 @@ SEASON = GAMES.query("season == 2016").assign(
     late=lambda d: d.date >= "2017-01-01",
 )
 ROWS = simulate(3, sd_slope=0.4).assign(won=lambda d: d.y > 2, k=lambda d: np.round(np.exp(d.y / 2)))
+ROWS["t"] = ROWS.groupby("g").cumcount()
+LEVELS = np.union1d(ROWS.g, ROWS.h)
+KINSHIP = pd.DataFrame(0.5 ** np.abs(np.subtract.outer(*[np.arange(len(LEVELS))] * 2)), LEVELS, LEVELS)
 COUNTS = {"successes": "home_goals", "trials": "goals", "unit": "home"}
 CROSSED = "y ~ x + f + (x | g) + (1 | h)"
 
@@ -61,6 +64,14 @@ RESULTS = {
         lambda: sh.lmer("y ~ f + (1 | g) + (1 | h)", ROWS, solver="iterative"),
         LINEAR
         | {"confint": [("wald",)], "ranef": [], "estimates": [], "predict": [()], "marginal_slopes": []},
+    ),
+    "related members": (
+        lambda: sh.lmer("y ~ x + f + (1 | mm(g, h))", ROWS, relationships={"mm(g, h)": KINSHIP}),
+        LINEAR | {"ranef": [()], "covariance": [()], "confint": [("wald",)]},
+    ),
+    "residual": (
+        lambda: sh.lmer("y ~ x + f + (1 | g)", ROWS, residual="ar1(t | g)"),
+        LINEAR | {"covariance": [("g",), ("Residual",)], "confint": [("bootstrap", 0.9, 2, 0)]},
     ),
     "binomial": (lambda: sh.glmer("won ~ x + f + (1 | g)", ROWS), BINARY | {"overdispersion": []}),
     "poisson": (
