@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats
+from shrinkage.core.arrays import Floats, dot
 from shrinkage.engine.model.layout import Layout
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.solve.reduction import CrossProducts
 
-USUAL_CORRELATION = 0.5
+USUAL_CORRELATION, LARGEST_CORRELATION = 0.5, 0.9
 
 
 def residual_guess(products: CrossProducts, sizes: Floats, overall: Floats) -> Floats:
@@ -35,6 +35,26 @@ def ratio_guess(layout: Layout, totals: Floats, sizes: Floats, residual: Floats)
         ratio = np.maximum(ratio, least)
         weights = (ratio.repeat(layout.levels, 1) + 1 / sizes) ** -2
     return ratio
+
+
+def correlation_guess(layout: Layout, totals: Floats, sizes: Floats, ratios: Floats) -> Floats:
+    """S with those ratios on its diagonal, (B, K, K), from how each level's own estimates go together.
+
+    `totals` are in residual standard deviations.
+    """
+    entries = layout.entries
+    estimates = totals / sizes
+    precisions = 1 / (ratios.repeat(layout.levels, 1) + 1 / sizes)
+    values = np.zeros((len(ratios), entries.count))
+    values[:, entries.diagonal] = ratios
+    for entry in entries.off_diagonal.tolist():
+        i, j = entries.rows[entry], entries.columns[entry]
+        one, other = layout.spans[i], layout.spans[j]
+        weights = precisions[:, one] * precisions[:, other]
+        covariance = dot(weights * estimates[:, one], estimates[:, other]) / weights.sum(1)
+        largest = LARGEST_CORRELATION * np.sqrt(ratios[:, i] * ratios[:, j])
+        values[:, entry] = np.clip(covariance, -largest, largest)
+    return entries.matrix(values)
 
 
 def starting_correlations(parameters: Parameters, responses: int) -> Floats:

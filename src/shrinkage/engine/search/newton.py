@@ -15,6 +15,9 @@ from shrinkage.engine.search.step import bounded_step
 
 MOST_STEPS = 300
 NEAR = 0.5  # a predicted fall within which the objective is close to quadratic
+NEAR_END = 1e-3  # and one within which it is so close that a step's outcome can be foreseen
+FASTEST = 3e-3  # the least share of a step's fall that the next one's is expected to be
+FORESEEN = 50  # times the tolerance, where steps are dear, since that expectation is mostly far too high
 CREEPING = 1.5  # a fall over the predicted one. At 2 the slope has not changed along the step at all.
 GRADIENT_NOISE = 0.01  # a predicted fall, as a share of the noise, that may be the gradient's own error
 PATIENCE = 9  # steps on the approximate Hessian, after which a cheap search pays for the observed one
@@ -27,6 +30,7 @@ def minimise(objective: Objective, start: Point, responses: Integers) -> Optimum
     """Search from each start, on the response that `responses` numbers beside it."""
     entries, count = objective.parameters.entries, len(start)
     patience = PATIENCE if objective.cost < CHEAP else PATIENCE + 2 * entries.count
+    enough = objective.tolerance * (1 if objective.cost < CHEAP else FORESEEN)
     members = np.arange(count)
     errors = np.empty(start.values.shape)
     found = Optimum(
@@ -36,7 +40,7 @@ def minimise(objective: Objective, start: Point, responses: Integers) -> Optimum
     here = objective(point, responses)
     _align_null_axes(entries, point, here)
     damping, remaining, learnt = np.zeros(count), np.full(count, np.inf), np.zeros(here.hessian.shape)
-    least, idle = np.full(count, np.inf), np.zeros(count, np.intp)
+    least, idle, before = np.full(count, np.inf), np.zeros(count, np.intp), np.zeros(count)
     for steps in range(MOST_STEPS + 1):
         step, fall, settled = bounded_step(objective.parameters, point, here, damping)
         remaining = np.where(damping == 0, np.abs(fall), remaining)
@@ -47,6 +51,19 @@ def minimise(objective: Objective, start: Point, responses: Integers) -> Optimum
         )
         least = np.minimum(least, remaining)
         converged |= settled & (idle >= 3)
+        # Where the steps shrink so fast that the next would be too short to matter, this one needs no check.
+        expected = fall * np.maximum(fall / before, FASTEST)
+        last = (
+            settled
+            & ~converged
+            & (damping == 0)
+            & (fall < NEAR_END)
+            & (np.maximum(expected, here.noise) < enough)
+        )
+        if last.any():
+            point[last] = entries.move(point[last], step[last])
+            here.value[last] -= fall[last]
+            converged |= last
         done = converged | (damping > MOST_DAMPING) | ~np.isfinite(fall) | (steps == MOST_STEPS)
         if done.any():
             ended, close = members[done], remaining < STALLED + np.minimum(10 * here.noise, 1e-2)
@@ -58,12 +75,14 @@ def minimise(objective: Objective, start: Point, responses: Integers) -> Optimum
             go = ~done
             members, responses, point, here = members[go], responses[go], point[go], here[go]
             step, damping, remaining, learnt = step[go], damping[go], remaining[go], learnt[go]
-            least, idle = least[go], idle[go]
+            least, idle, fall = least[go], idle[go], fall[go]
 
         trial = entries.move(point, step)
         there = objective(trial, responses)
         _align_null_axes(entries, trial, there)
         better = there.value <= here.value + here.noise + np.where(there.noise < np.inf, there.noise, 0)
+        # The last step's predicted fall, if it came true.
+        before = np.where(np.abs(here.value - there.value - fall) < fall / 5 + here.noise, fall, 0)
         near = better & ((remaining < NEAR) | (steps >= patience + 6))
         if not objective.parameters.linear:  # small levels can make such a Hessian several times too large
             # A variance that has fallen far also beats the prediction, but its curvature has grown with it.

@@ -13,6 +13,7 @@ from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.model.priors import InverseGamma, blended, inverse_gamma_penalty
+from shrinkage.engine.search.moments import correlation_guess
 from shrinkage.engine.search.quadratic import CHEAP, Objective, Optimum
 from shrinkage.engine.solve.reduction import NO_DATA
 
@@ -63,6 +64,9 @@ def first_starts(objective: Objective, guess: Guess) -> Starts:
     """Each response's guess and, where few levels carry several effects each, seeded starts all over."""
     parameters, layout = objective.parameters, objective.parameters.layout
     start, responses = Point.diagonal(guess.ratios), np.arange(len(guess.ratios))
+    if parameters.linear and layout.entries.correlated and not parameters.shaped:
+        totals = guess.totals / np.sqrt(guess.residual)[:, None]
+        start = layout.entries.decompose(correlation_guess(layout, totals, guess.sizes, guess.ratios))
     count = int(min(RESTART_BUDGET / objective.cost, MOST_RESTARTS))
     if count and any(term.width > 1 and term.levels <= FEW_LEVELS for term in layout.terms):
         entries, rng = layout.entries, np.random.default_rng(0)

@@ -14,6 +14,7 @@ from shrinkage.engine.solve.remainder.protocol import Solver
 Method = Literal["auto", "exact", "iterative"]
 
 SPARSE_OVERHEAD = 1e6  # nanoseconds per evaluation
+SAMPLED_LEVELS = 32
 # Exact results are worth a wait. In real time these are about two seconds, and three times as long.
 BRIEF, WORTH_IT = 1e9, 1.2
 
@@ -54,7 +55,11 @@ def _dense_is_quicker(dense: DenseSolver) -> bool:
     layout = dense.layout
     if dense.cost < SPARSE_OVERHEAD or layout.remaining > 600:
         return dense.cost < SPARSE_OVERHEAD
-    reach = np.minimum(
-        np.bincount(dense.codes[0]) * sum(term.width for term in layout.rest), layout.remaining
-    )
-    return bool(dense.cost < SPARSE_OVERHEAD + layout.first.width * (reach * (10 + 0.4 * reach)).sum())
+    # How many of the remainder's effects a level of the first term meets, from the rows of a few levels.
+    step = max(1, layout.first.levels // SAMPLED_LEVELS)
+    rows = np.flatnonzero((np.arange(layout.first.levels) % step == 0).take(dense.codes[0]))
+    own, reach = dense.codes[0][rows].astype(np.int64) // step, np.zeros(layout.first.levels // step + 1)
+    for term, codes in zip(layout.rest, dense.codes[1:], strict=True):
+        met = np.unique(own * term.levels + codes[rows]) // term.levels
+        reach += term.width * np.bincount(met, minlength=len(reach))
+    return bool(dense.cost < SPARSE_OVERHEAD + layout.first.width * step * (reach * (40 + reach)).sum())
