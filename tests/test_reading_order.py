@@ -70,8 +70,8 @@ RESULTS = {
         LINEAR | {"ranef": [()], "covariance": [()], "confint": [("wald",)]},
     ),
     "residual": (
-        lambda: sh.lmer("y ~ x + f + (1 | g)", ROWS, residual="ar1(t | g)"),
-        LINEAR | {"covariance": [("g",), ("Residual",)], "confint": [("bootstrap", 0.9, 2, 0)]},
+        lambda: sh.lmer("y ~ x + f", ROWS, residual="ar1(t | g)"),
+        LINEAR | {"ranef": [], "covariance": [("Residual",)], "confint": [("bootstrap", 0.9, 2, 0)]},
     ),
     "binomial": (lambda: sh.glmer("won ~ x + f + (1 | g)", ROWS), BINARY | {"overdispersion": []}),
     "poisson": (
