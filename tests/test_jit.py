@@ -1,12 +1,15 @@
 """Whatever befalls the compile cache, a kernel gives its answer."""
 
 import errno
+import math
 import shutil
 
 import numba
+import numpy as np
 import pytest
 
-from shrinkage.core.jit import kernel
+from shrinkage.core import jit
+from shrinkage.core.compilation import dispatcher
 
 
 def double(x):
@@ -15,7 +18,7 @@ def double(x):
 
 def was_cached():
     """Call the kernel as a new run would."""
-    compiled = kernel(double)
+    compiled = dispatcher(double)
     assert compiled(21) == 42
     return bool(compiled.stats.cache_hits)
 
@@ -63,7 +66,26 @@ def test_a_full_disk(cache, monkeypatch):
 
 
 def test_a_folder_that_is_lost_after_the_import(cache):
-    compiled = kernel(double)
+    compiled = dispatcher(double)
     shutil.rmtree(cache)
     cache.touch()
     assert compiled(21) == 42
+
+
+def add_logs(values, out):
+    for i in range(len(values)):
+        out[i] += math.log(values[i])
+
+
+def test_python_runs_a_light_kernel_until_the_allowance_is_spent(monkeypatch):
+    monkeypatch.setattr(jit, "_allowance", 25.0)
+    light = jit.light_kernel(lambda x: 10)(double)
+    light.compiled = lambda x: "compiled"
+    assert [light(21) for _ in range(4)] == [42, 42, "compiled", "compiled"]
+
+
+def test_where_python_would_raise_the_compiled_kernel_starts_afresh(monkeypatch):
+    monkeypatch.setattr(jit, "_allowance", 25.0)
+    out = np.ones(2)
+    jit.light_kernel(lambda *_: 1)(add_logs)(np.array([math.e, 0.0]), out)
+    assert out.tolist() == [2, -np.inf]

@@ -5,7 +5,7 @@ import pytest
 import typer
 
 import shrinkage as sh
-from shrinkage.cli import app
+from shrinkage.cli import application
 
 
 def commands(group, path=()):
@@ -16,7 +16,7 @@ def commands(group, path=()):
             yield (*path, name), command
 
 
-COMMANDS = dict(commands(typer.main.get_command(app)))
+COMMANDS = dict(commands(typer.main.get_command(application())))
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)

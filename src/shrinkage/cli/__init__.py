@@ -8,38 +8,48 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from shrinkage import __version__
-from shrinkage.cli.commands import (
-    backtest,
-    consistency,
-    design,
-    experiments,
-    fit,
-    league,
-    means,
-    rates,
-    splits,
-    trial,
-)
 from shrinkage.cli.shared.messages import plain_notes, tell
 from shrinkage.cli.shared.options import add_command
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.jit import allow_interpreting
 
 REFUSED, MISUSED, INTERRUPTED = 1, 2, 130
-
-app = typer.Typer(
-    add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+COMMANDS = (
+    "fit",
+    "rates",
+    "means",
+    "experiments",
+    "consistency",
+    "splits",
+    "trial",
+    "league",
+    "backtest",
+    "design",
 )
-for _module in (fit, rates, means, experiments, consistency, splits, trial, league, backtest):
-    add_command(app, _module.__name__.rpartition(".")[2], _module.command)
-app.add_typer(design.app, name="design")
+INTERPRETED = 0.15  # seconds, or about half of what it takes to load Numba
 
 
-@app.callback(invoke_without_command=True)
+def application(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    """With these of the modules in `commands/`. Each that is left out saves the time to build its options."""
+    app = typer.Typer(
+        add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+    app.callback(invoke_without_command=True)(_root)
+    for name in commands:
+        module = import_module(f"shrinkage.cli.commands.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            add_command(app, name, module.command)
+    return app
+
+
 def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
@@ -55,6 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None:
         _collect_less()
         _buffer_output()
+        allow_interpreting(INTERPRETED)
+    first = (sys.argv[1:] if arguments is None else arguments)[:1]
+    app = application([name for name in first if name in COMMANDS] or COMMANDS)
     try:
         with plain_notes():
             status = typer.main.get_command(app).main(arguments, "shrinkage", standalone_mode=False)

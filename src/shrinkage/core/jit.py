@@ -1,80 +1,88 @@
-"""Compile the few loops that NumPy cannot express, and keep the machine code between runs."""
+"""Mark the few loops that NumPy cannot express. Numba is imported when the first of them needs it."""
 
-import logging
-import pickle
-import zlib
+import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextvars import ContextVar
+from functools import cached_property, partial, update_wrapper
 from typing import Any, TypeVar, cast
-
-from numba import njit
-from numba.core import caching, event, serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# NaN must survive, since it is how a failed factorisation reports itself: so not all of fastmath.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_interpreting = ContextVar("interpreting", default=False)
+_allowance = 0.0  # microseconds of loops that Python may still run itself
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call."""
-    compiled = njit(**_OPTIONS)(function)
-    with suppress(RuntimeError, OSError):  # neither the install folder nor the user's cache is writable
-        compiled._cache = _ForgivingCache(function)  # as cache=True does with Numba's own
-    return cast(Function, compiled)
+    return cast(Function, Kernel(function))
 
 
-class _CheckedCode(caching.CompileResultCacheImpl):
-    """Machine code with a checksum, since running damaged code would crash or give wrong numbers."""
-
-    def reduce(self, result: Any) -> tuple[int, bytes]:
-        code = serialize.dumps(super().reduce(result))
-        return zlib.crc32(code), code
-
-    def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
-        checksum, code = stored
-        return super().rebuild(context, pickle.loads(code)) if zlib.crc32(code) == checksum else None
+def inlined(function: Function) -> Function:
+    """A part of some kernels, which is compiled into each of them."""
+    return cast(Function, Kernel(function, inline=True))
 
 
-class _ForgivingCache(caching.FunctionCache):
-    """The cache only saves time: what cannot be read is compiled again, and what cannot be kept is not."""
+def light_kernel(cost: Callable[..., float]) -> Callable[[Function], Function]:
+    """A kernel that small commands use. `cost` gives, from its arguments, Python's microseconds for it."""
+    return cast(Any, partial(Kernel, cost=cost))
 
-    _impl_class = _CheckedCode
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+def allow_interpreting(seconds: float) -> None:
+    """For a process with one job, which may be done before Numba could have loaded.
+
+    The allowance is spent by estimates and not by the clock, so a job always takes the same course.
+    """
+    global _allowance
+    _allowance = 1e6 * seconds
+
+
+class Kernel:
+    def __init__(
+        self, function: Callable[..., Any], inline: bool = False, cost: Callable[..., float] | None = None
+    ) -> None:
+        update_wrapper(self, function)
+        self.py_func, self._inline, self._cost = function, inline, cost
+
+    def __call__(self, *arguments: Any) -> Any:
+        global _allowance
+        if _allowance > 0:
+            if _interpreting.get():
+                return self.py_func(*arguments)
+            cost = math.inf if self._cost is None else self._cost(*arguments)
+            if cost < _allowance:
+                _allowance -= cost
+                return self._interpret(arguments)
+            _allowance = 0.0
+        return self.compiled(*arguments)
+
+    @cached_property
+    def compiled(self) -> Any:
+        from shrinkage.core.compilation import dispatcher
+
+        return dispatcher(self.py_func, self._inline)
+
+    # Numba reads these two where one kernel calls another.
+    @property
+    def _numba_type_(self) -> Any:
+        return self.compiled._numba_type_
+
+    @property
+    def targetoptions(self) -> Any:
+        return self.compiled.targetoptions
+
+    def _interpret(self, arguments: tuple[Any, ...]) -> Any:
+        import numpy as np  # which `shrinkage --help` does not wait for
+
+        before = [
+            (own, own.copy()) for own in arguments if isinstance(own, np.ndarray) and own.flags.writeable
+        ]
+        token = _interpreting.set(True)
         try:
-            return super().load_overload(signature, context)
-        except Exception:  # a damaged pickle can raise anything
-            self._forget()
-            return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        try:
-            super().save_overload(signature, result)
-        except Exception:
-            self._forget()  # the index is written first, and may now point at older code
-
-    def _forget(self) -> None:
-        with suppress(OSError):
-            self.flush()
-
-
-class _CompileNote(event.Listener):
-    """Says once why the first fit is slow."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("shrinkage."):
-            self.said = True
-            kept = started.data["dispatcher"].stats.cache_path
-            later = (
-                "later runs skip this." if kept else "set NUMBA_CACHE_DIR to a writable folder to do it once."
-            )
-            logging.getLogger("shrinkage").info("Compiling for this machine; " + later)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNote())
+            with np.errstate(all="ignore"):
+                return self.py_func(*arguments)
+        except (ArithmeticError, ValueError):  # where compiled code goes on with NaN or infinity
+            for own, saved in before:
+                own[...] = saved
+            return self.compiled(*arguments)
+        finally:
+            _interpreting.reset(token)

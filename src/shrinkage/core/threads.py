@@ -20,7 +20,7 @@ _original: list[int] = []
 
 @cache
 def _libraries() -> list[Any]:
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    import scipy.special  # noqa: F401  (SciPy's BLAS must be loaded to be found, and this links to it)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers

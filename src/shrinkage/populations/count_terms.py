@@ -8,10 +8,9 @@ the posterior mean and small remainders.
 import math
 
 import numpy as np
-from numba import njit
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.jit import kernel
+from shrinkage.core.jit import inlined, kernel, light_kernel
 from shrinkage.core.log_gamma import Triple, stirling
 
 Terms = tuple[float, float, float, float, float, float]
@@ -81,7 +80,7 @@ def _poisson(k: float, n: float, mu: float, a: float, at: Triple) -> Terms:
     )
 
 
-@kernel
+@light_kernel(lambda rows, *_: 30 * len(rows[0]))
 def binomial_sums(rows: Rows, x: Floats, s: float, highest: float, out: Floats) -> float:
     """The total, with s = 1 / phi. The Hessian's lower triangle, and under it the gradient, go to `out`."""
     k, n, weight, leverage, linear = rows
@@ -99,7 +98,7 @@ def binomial_sums(rows: Rows, x: Floats, s: float, highest: float, out: Floats) 
     return total
 
 
-@kernel
+@light_kernel(lambda rows, *_: 30 * len(rows[0]))
 def poisson_sums(rows: Rows, x: Floats, s: float, highest: float, out: Floats) -> float:
     """As `binomial_sums`. The mean has no upper limit, so its flat prior tails off past `highest`."""
     k, n, weight, leverage, linear = rows
@@ -114,7 +113,7 @@ def poisson_sums(rows: Rows, x: Floats, s: float, highest: float, out: Floats) -
     return total
 
 
-@njit(inline="always")  # as a call, it costs a tenth of the whole sum
+@inlined  # as a call, it costs a tenth of the whole sum
 def _add(terms: Terms, weight: float, prior: Triple, share: float, x: Floats, i: int, out: Floats) -> float:
     """Row i's terms, and its share of the prior on the mean."""
     last = len(x)

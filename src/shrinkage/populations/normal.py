@@ -15,6 +15,7 @@ from scipy.special import chdtri
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.roots import root_between
 from shrinkage.engine.inference.nodes import FADE
 from shrinkage.engine.model.conditioning import independent_columns
 from shrinkage.estimates.uncertainty import Positions, Uncertainty
@@ -130,8 +131,6 @@ class NormalModel:
 
     def sd_interval(self, level: float) -> tuple[float, float]:
         """From the profile of the restricted likelihood, so it reaches zero unless the data rule that out."""
-        from scipy.optimize import brentq
-
         limit = self._best.criterion[0] + chdtri(1, 2 * tail_area(level))
 
         def excess(s: float) -> float:
@@ -140,8 +139,8 @@ class NormalModel:
         step = 0.5
         while excess(self._mode + step) < 0:
             step *= 2
-        lower = brentq(excess, 0, self._mode) if excess(0) > 0 else 0.0
-        ends = self._sd(self._fits(np.array([lower, brentq(excess, self._mode, self._mode + step)])))
+        lower = root_between(excess, 0, self._mode) if excess(0) > 0 else 0.0
+        ends = self._sd(self._fits(np.array([lower, root_between(excess, self._mode, self._mode + step)])))
         return float(ends[0]), float(ends[1])
 
     @cached_property
@@ -202,8 +201,6 @@ class NormalModel:
 
     def _search(self) -> float:
         """Unequal errors can give several optima, so scan up to a bound on them and polish each."""
-        from scipy.optimize import brentq
-
         square = self._y @ self._y / self._free * (1 if self.df is None else 1 + self._free / self.df)
         top = np.arcsinh(np.sqrt(square + np.sqrt(square * self._v.max()))) + SCAN_STEP
         grid = np.linspace(0, top, int(top / SCAN_STEP) + 3)
@@ -213,7 +210,7 @@ class NormalModel:
             falling = self._slope(grid[k]) < 0
             other = grid[np.clip(k + (1 if falling else -1), 0, len(grid) - 1)]
             crosses = other != grid[k] and (self._slope(other) < 0) != falling
-            optima.append(brentq(self._slope, grid[k], other, xtol=1e-13) if crosses else grid[k])
+            optima.append(root_between(self._slope, grid[k], other) if crosses else grid[k])
         return float(optima[np.argmin(self._fits(np.array(optima)).criterion)])
 
     def _scale(self, fits: Fits, less: int = 0) -> Floats:

@@ -26,7 +26,6 @@ from shrinkage.engine.inference.coefficients import (
 )
 from shrinkage.engine.inference.information import mean_variances
 from shrinkage.engine.objectives.linear import LinearFit, solution_at_optimum
-from shrinkage.engine.solve.correlated import CorrelatedSolution
 from shrinkage.engine.solve.reduction import Reduction
 from shrinkage.engine.solve.solution import Solution
 
@@ -103,6 +102,8 @@ def kenward_roger(fit: LinearFit) -> KenwardRoger:
 
 def _to_first_order(fit: LinearFit) -> KenwardRoger:
     """The residual variance is profiled, and its error is then independent of the others'."""
+    from shrinkage.engine.solve.correlated import CorrelatedSolution
+
     solution, found, design = solution_at_optimum(fit), satterthwaite_at_optimum(fit), fit.problem.plan.design
     count, p = found.slopes.shape[1:3]
     require(

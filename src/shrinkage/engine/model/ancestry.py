@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # its subpackages load on first use
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import kernel
@@ -61,12 +61,12 @@ class Ancestry(Record):
         rows = np.r_[np.arange(size), children]
         columns = np.r_[np.arange(size), self.parents[children, side]]
         values = np.r_[np.ones(size), np.full(len(children), -0.5)] / np.sqrt(self.mendelian[rows])
-        return sparse.csr_array((values, (rows, columns)), shape=(size, size))
+        return scipy.sparse.csr_array((values, (rows, columns)), shape=(size, size))
 
     @property
     @remembered
     def precision(self) -> Any:
-        return sparse.csr_array(self._whitener.T @ self._whitener)
+        return scipy.sparse.csr_array(self._whitener.T @ self._whitener)
 
     @property
     def log_determinant(self) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.jit import kernel
+from shrinkage.core.jit import light_kernel
 
 LARGEST_SMALL = 32  # past this size LAPACK's blocking outweighs the cost of a call per matrix
 
@@ -35,7 +35,7 @@ def log_determinant(whitener: Floats) -> Floats:
     return -2 * logs.reshape(len(logs), -1).sum(1)
 
 
-@kernel
+@light_kernel(lambda a, out: 0.3 * a.size * (a.shape[1] + 1))
 def _inverse_factor(a: Floats, out: Floats) -> None:
     batch, size, _, lanes = a.shape
     for b in range(batch):

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import blas, lapack
+import scipy  # its subpackages load on first use
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.records import Record, remembered
@@ -66,7 +65,7 @@ class Kinship(Record):
     def precision(self) -> Floats:
         size = len(self.order)
         with all_threads(NANOSECONDS_PER_PRODUCT * size**3 / 3):
-            upper = lapack.dpotri(self.factor, lower=True)[0].T
+            upper = scipy.linalg.lapack.dpotri(self.factor, lower=True)[0].T
         for start in range(0, size, STRIP):
             stop = start + STRIP
             corner = upper[start:stop, start:stop]
@@ -89,10 +88,10 @@ class Kinship(Record):
         return rounding_of(diagonal * self.variances.mean())
 
     def colour(self, vectors: Floats, transposed: bool = False) -> Floats:
-        return self._apply(blas.dtrmm, vectors, transposed)
+        return self._apply(scipy.linalg.blas.dtrmm, vectors, transposed)
 
     def whiten(self, vectors: Floats, transposed: bool = False) -> Floats:
-        return self._apply(blas.dtrsm, vectors, transposed)
+        return self._apply(scipy.linalg.blas.dtrsm, vectors, transposed)
 
     def _apply(self, routine: Callable[..., Floats], vectors: Floats, transposed: bool) -> Floats:
         columns = vectors.take(self.order, axis=1).T
@@ -117,7 +116,7 @@ def _factorised(matrix: Floats) -> Kinship | None:
         return None
     raised = np.array(matrix.T, order="F")
     np.fill_diagonal(raised, variances + own)
-    factor, failed = lapack.dpotrf(raised, lower=True, overwrite_a=True, clean=False)
+    factor, failed = scipy.linalg.lapack.dpotrf(raised, lower=True, overwrite_a=True, clean=False)
     return None if failed else Kinship(factor, np.arange(len(matrix)), variances + own)
 
 
@@ -137,7 +136,7 @@ def _symmetric(matrix: Floats) -> Floats:
 
 def _nearest(matrix: Floats) -> Floats:
     """The matrix without its negative eigenvalues (Higham 1988), if rounding can explain them."""
-    values, vectors = linalg.eigh(matrix, subset_by_value=(-np.inf, 0.0), check_finite=False)
+    values, vectors = scipy.linalg.eigh(matrix, subset_by_value=(-np.inf, 0.0), check_finite=False)
     lacking = vectors * np.sqrt(np.abs(values))
     by_level = (lacking**2).sum(axis=1)
     # Errors of half a digit in every entry have this norm in a row, and root n times as much in all.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.core.jit import kernel
+from shrinkage.core.jit import light_kernel
 
 
 def level_sums(codes: Integers, levels: int, left: Floats, right: Floats) -> Floats:
@@ -65,7 +65,7 @@ def level_pairs(first: Integers, second: Integers, sizes: tuple[int, int]) -> tu
     return tuple(part.astype(np.int32, copy=False) for part in (codes, *np.divmod(pairs, sizes[1])))
 
 
-@kernel
+@light_kernel(lambda codes, left, right, out: 0.7 * left.size * len(right))
 def _accumulate(codes: Integers, left: Floats, right: Floats, out: Floats) -> None:
     for a in range(len(left)):
         for b in range(len(right)):
@@ -73,7 +73,7 @@ def _accumulate(codes: Integers, left: Floats, right: Floats, out: Floats) -> No
                 out[a, b, codes[row]] += left[a, row] * right[b, row]
 
 
-@kernel
+@light_kernel(lambda codes, effects, z, columns: 0.7 * columns.size * len(z))
 def _subtract(codes: Integers, effects: Floats, z: Floats, columns: Floats) -> None:
     for a in range(len(columns)):
         for b in range(len(z)):
@@ -81,7 +81,7 @@ def _subtract(codes: Integers, effects: Floats, z: Floats, columns: Floats) -> N
                 columns[a, row] -= effects[a, b, codes[row]] * z[b, row]
 
 
-@kernel
+@light_kernel(lambda codes, blocks, left, right, out: 0.7 * left.size * len(right))
 def _forms(codes: Integers, blocks: Floats, left: Floats, right: Floats, out: Floats) -> None:
     for a in range(len(left)):
         for b in range(len(right)):
@@ -89,7 +89,7 @@ def _forms(codes: Integers, blocks: Floats, left: Floats, right: Floats, out: Fl
                 out[row] += blocks[a, b, codes[row]] * left[a, row] * right[b, row]
 
 
-@kernel
+@light_kernel(lambda first, second, left, right, out: 0.7 * out.size * left.shape[2])
 def _pair_products(first: Integers, second: Integers, left: Floats, right: Floats, out: Floats) -> None:
     for pair in range(len(first)):
         for a in range(len(out)):

@@ -4,7 +4,6 @@ The slopes of V are linearly dependent just where their products with the data a
 """
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing
@@ -25,6 +24,8 @@ def check_every_level_varies(structure: Structure, fit: LinearFit, responses: Fl
     values = fit.fitted.point.values[0, fit.problem.parameters.residual_shapes]
     variances = ResidualCovariance(shape, values).variances
     for level in np.flatnonzero(variances < VANISHING * variances.max()):
+        from scipy.sparse import csr_array
+
         own = np.flatnonzero(rows.visits == level)
         x = csr_array(structure.frame.design.take(own).x)
         x, y = x[np.diff(x.indptr) > 0].toarray().T, responses[own]

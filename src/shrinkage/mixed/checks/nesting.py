@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, listing
@@ -63,6 +62,8 @@ def added_parts(small: FitRecord, large: FitRecord) -> list[str]:
 
 def hypothesis(small: FitRecord, large: FitRecord) -> tuple[Floats, Floats]:
     """The combinations of the larger model's coefficients that the smaller holds at zero, and its offset."""
+    from scipy.linalg import solve_triangular
+
     inner, outer = small.design, large.design
     beyond = np.linalg.svd(inner.x @ outer.x.T)[2][len(inner.x) :]
     rows = np.zeros((len(beyond), len(outer.x_kept)))

@@ -1,7 +1,6 @@
 """One test of several combinations of the fixed coefficients."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc
 
 from shrinkage.core.arrays import Floats
@@ -22,6 +21,8 @@ def joint_test(
     record: FitRecord, hypothesis: Floats, errors: SmallSample, rhs: Floats | None = None
 ) -> tuple[float, float, float, float]:
     """That independent rows give `rhs`, or zero: by F for a linear model, and otherwise by chi-squared."""
+    from scipy.linalg import solve_triangular
+
     if not (rank := len(hypothesis)):
         return 0, np.nan, np.nan, np.nan
     gaps = hypothesis @ record.fitted.coefficients[0] - (0 if rhs is None else rhs)

@@ -7,10 +7,9 @@ A likelihood is a function of t, the distance from the unit's own centre on the 
 import math
 
 import numpy as np
-from numba import njit
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.jit import kernel
+from shrinkage.core.jit import inlined, light_kernel
 from shrinkage.estimates.uncertainty import Positions
 
 NORMAL, BINOMIAL, POISSON = range(3)
@@ -19,7 +18,7 @@ MANY_TRIALS = 2_000
 MOST_ADDED = 400  # nodes that a unit may need besides the grid's
 
 
-@njit(inline="always")
+@inlined
 def _at(kind: int, t: float, a: float, b: float) -> tuple[float, float]:
     """The log likelihood, and the true value relative to that at the centre."""
     if kind == NORMAL:
@@ -37,7 +36,7 @@ def _at(kind: int, t: float, a: float, b: float) -> tuple[float, float]:
     return rare * step - (a + b) * math.log1p(grown), ratio / total
 
 
-@njit(inline="always")
+@inlined
 def _window(kind: int, noise: float, a: float, b: float) -> tuple[float, float]:
     fall = REACH**2 / 2
     if kind == NORMAL:
@@ -46,14 +45,14 @@ def _window(kind: int, noise: float, a: float, b: float) -> tuple[float, float]:
     return -REACH * noise - fall / (2 * a), REACH * noise + (fall / (2 * b) if kind == BINOMIAL else 0.0)
 
 
-@njit(inline="always")
+@inlined
 def _between(grid: Floats, prior: Floats, cell: int, centre: float, t: float) -> float:
     """The log prior in a cell. It is level beyond the grid's ends."""
     share = (t - (grid[cell] - centre)) / (grid[cell + 1] - grid[cell])
     return prior[cell] + (prior[cell + 1] - prior[cell]) * min(max(share, 0.0), 1.0)
 
 
-@kernel
+@light_kernel(lambda kind, grid, location, *_: 2 * len(grid) * len(location))
 def on_grid(kind: int, grid: Floats, location: Floats, squeeze: Floats, a: Floats, b: Floats) -> Floats:
     """Likelihoods as (units, points), each made wider by 1 / `squeeze` with its area kept."""
     out = np.empty((len(location), len(grid)))
@@ -65,7 +64,7 @@ def on_grid(kind: int, grid: Floats, location: Floats, squeeze: Floats, a: Float
     return out
 
 
-@kernel
+@light_kernel(lambda part, parts, kind, units, priors, *_: 6 * len(units[0]) * len(priors[0]))
 def integrate(
     part: int,
     parts: int,

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ConvergenceWarning
@@ -84,6 +83,7 @@ def _newton_target(
     matrix: LikelihoodMatrix, share: Floats, weights: Floats, density: Floats, gradient: Floats
 ) -> Floats:
     """The best weights of the quadratic model, on the atoms, their neighbours and the gradient's peaks."""
+    from scipy.linalg import solve_triangular
     from scipy.optimize import nnls
 
     padded = np.pad(gradient, 1)

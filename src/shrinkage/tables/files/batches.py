@@ -19,13 +19,15 @@ MANY_ROWS = 2_000_000
 
 def comes_in_batches(path: str) -> bool:
     """Whether this is a folder or a large Parquet file. `read_table` refuses what cannot be opened."""
-    from pyarrow.parquet import read_metadata
-
     if path == "-" or not os.path.isfile(path):
         return path != "-" and os.path.isdir(path)
     try:
         with open(path, "rb") as file:
-            return file.read(len(PARQUET)) == PARQUET and read_metadata(path).num_rows >= MANY_ROWS
+            if file.read(len(PARQUET)) != PARQUET:
+                return False
+        from pyarrow.parquet import read_metadata
+
+        return bool(read_metadata(path).num_rows >= MANY_ROWS)
     except (OSError, pa.ArrowException):
         return False
 

@@ -1,7 +1,6 @@
 """A symmetric matrix whose entries lie near its diagonal. Vectors are (size, c)."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import kernel
@@ -11,6 +10,8 @@ class Banded:
     """From the entries of its lower triangle, which add up where they repeat. If not positive it is NaN."""
 
     def __init__(self, size: int, first: Integers, second: Integers, values: Floats) -> None:
+        from scipy.linalg import lapack
+
         width = int((first - second).max(initial=0)) + 1
         band = np.bincount(second.astype(np.intp) * width + (first - second), values, size * width)
         factor, failed = lapack.dpbtrf(band.reshape(size, width).T, lower=True, overwrite_ab=True)
