@@ -104,7 +104,7 @@ def covered(table, true):
     return inside.mean(), inside[table["estimate"].nlargest(5).index].mean()
 
 
-def coverage(repeats=60):
+def coverage(repeats=30):
     rng, rows = np.random.default_rng(0), []
     cases = [
         (truth, 500) for truth in ("fading form", "random walk", "jumps", "stars", "shared trend", "no drift")

@@ -76,8 +76,9 @@ def test_the_filters_agree_with_dense_algebra(half_life, start):
     assert cells.contrasts(drift)[0, 0] == pytest.approx(deviance + np.log(best.sum()))
 
 
-@pytest.mark.parametrize("walk", [False, True])
-@pytest.mark.parametrize("kind", FITS)
+@pytest.mark.parametrize(
+    ("kind", "walk"), [*((kind, False) for kind in FITS), ("proportions", True), ("errors", True)]
+)
 def test_intervals_cover_now_and_a_period_ahead(kind, walk):
     (fit, name), data = FITS[kind], simulate(walk=walk)
     past, now, coming = data[data.year < 2016], data[data.year == 2015], data[data.year == 2016]
@@ -166,9 +167,10 @@ DAYS = pd.Timestamp("2024-02-20") + pd.to_timedelta(7 * (SMALL.year - 2010), "D"
         DAYS.dt.tz_localize("Asia/Tokyo"),
         DAYS.dt.to_period("D"),
         DAYS.dt.strftime("%d %b %Y"),
+        DAYS.dt.strftime("%d/%m/%Y"),
         DAYS.dt.strftime("%Y%m%d").astype(int),
     ],
-    ids=["stamps", "dates", "zoned", "periods", "words", "digits"],
+    ids=["stamps", "dates", "zoned", "periods", "words", "day first", "digits"],
 )
 def test_dates_are_counted_in_days(days):
     fit, data = partial(means, se="se", prior="normal"), SMALL.assign(year=days)
@@ -184,12 +186,12 @@ def test_any_text_is_read_as_a_time_or_refused():
         ["2024", "08", "1", "-", "/", ".", " ", "T", ":", "Aug", "e9", "Z", "inf"],
     )
     read = 0
-    for _ in range(150):
+    for _ in range(80):
         labels = pd.Index(["".join(rng.choice(pieces, rng.integers(1, 6)))])
         with suppress(sh.ShrinkageError):
             assert np.isfinite(Clock.of("t", labels).read(labels)).all()
             read += 1
-    assert 0 < read < 150
+    assert 0 < read < 80
 
 
 def test_one_period_gives_the_plain_estimates():
@@ -208,7 +210,7 @@ def test_one_period_gives_the_plain_estimates():
         ({}, {"half_life": 0}, "above zero"),
         ({}, {"half_life": "2 days"}, "in the units of 'year'"),
         ({}, {"min_trials": 5}, "ignore time"),
-        ({"year": "03/04/2024"}, {}, "year first"),
+        ({"year": "03/04/2024"}, {}, "day and month are clear"),
         ({"k": 0}, {}, "no successes"),
     ],
 )

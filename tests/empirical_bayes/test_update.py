@@ -98,6 +98,11 @@ def test_labels_of_another_type_find_their_units(spelled):
     assert_frame_equal(found.table, fit(ROWS).table, check_index_type=False)
 
 
+def test_a_day_with_no_rows_changes_nothing():
+    fit = FITS["bases"](ROWS)
+    assert_frame_equal(fit.update(ROWS[:0]).table, fit.table, rtol=1e-9)
+
+
 def test_categories_keep_their_order():
     data = ROWS.assign(unit=pd.Categorical(ROWS.unit, np.arange(80)[::-1]))
     assert_frame_equal(FITS["supplied"](data[:300]).update(data[300:]).table, FITS["supplied"](data).table)

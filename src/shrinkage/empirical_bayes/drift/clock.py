@@ -11,7 +11,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing
-from shrinkage.tables.dates import YEARS, parse_day
+from shrinkage.tables.dates import YEAR_FIRST, YEARS, calendar_day, parse_day
 from shrinkage.tables.labels import kind_of, recast, spell
 
 EPOCH, DAY = pd.Timestamp(0, unit="s", tz="UTC"), pd.Timedelta(days=1)
@@ -22,23 +22,26 @@ HalfLife = float | timedelta | str | None
 
 @dataclass(frozen=True)
 class Clock:
-    """The column of times, and whether it holds dates."""
+    """The column of times, whether it holds dates, and whether any in text have the day first."""
 
     name: Any
     dated: bool
+    day_first: bool | None = None
 
     @classmethod
     def of(cls, name: Any, labels: pd.Index) -> "Clock":
         if kind_of(labels) == "truth":
             raise ShrinkageError(f"Column {name!r} is true or false. For time, give years, periods or dates.")
         numbers = _numbers(labels)
-        return cls(name, bool(np.isnan(numbers).all() or _packed(numbers) is not None))
+        if not np.isnan(numbers).all():
+            return cls(name, _packed(numbers) is not None)
+        return cls(name, True, _day_first(labels) if kind_of(labels) in ("text", "mixed") else None)
 
     def read(self, labels: pd.Index) -> Floats:
         """From distinct labels, none missing."""
-        times = _days(labels) if self.dated else _numbers(labels)
+        times = _days(labels, self.day_first) if self.dated else _numbers(labels)
         if (unread := ~np.isfinite(times)).any():
-            wanted = "dates with the year first, as in 2024-08-17" if self.dated else "numbers"
+            wanted = "dates whose day and month are clear, as in 2024-08-17" if self.dated else "numbers"
             raise ShrinkageError(
                 f"The time {self.name!r} has {listing(labels[unread], 3)}. Give it only {wanted}."
             )
@@ -64,11 +67,8 @@ class Clock:
         return spell((EPOCH + time * DAY).round("s").tz_localize(None) if self.dated else float(time))
 
     def spell_length(self, length: float) -> str:
-        return f"{length:,.3g} days" if self.dated and length < 1000 else f"{length:,.4g}{self._unit}"
-
-    @property
-    def _unit(self) -> str:
-        return " days" if self.dated else f" in {self.name}"
+        rounded = f"{float(f'{length:.3g}'):,g}"
+        return f"{rounded} days" if self.dated else f"{rounded}, in the units of {self.name}"
 
 
 def _numbers(labels: pd.Index) -> Floats:
@@ -91,7 +91,23 @@ def _packed(numbers: Floats) -> pd.DatetimeIndex | None:
     return None
 
 
-def _days(labels: pd.Index) -> Floats:
+def _day_first(labels: pd.Index) -> bool | None:
+    """None unless just one order fits all the dates such as 17/08/2024."""
+    texts = [text for text in map(str, labels) if not YEAR_FIRST.match(text)]
+    fitting = [order for order in (True, False) if all(_day(text, order) for text in texts)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _day(text: str, day_first: bool | None) -> date | None:
+    if not isinstance(found := parse_day(text), tuple):
+        return found
+    if day_first is None:
+        return None
+    first, second, year = found
+    return calendar_day(year, second, first) if day_first else calendar_day(year, first, second)
+
+
+def _days(labels: pd.Index, day_first: bool | None) -> Floats:
     if isinstance(labels, pd.PeriodIndex):
         labels = labels.to_timestamp()
     if isinstance(labels, pd.DatetimeIndex):
@@ -103,6 +119,6 @@ def _days(labels: pd.Index) -> Floats:
         texts = pd.Index([str(label).strip() for label in labels])
         moments = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
         if moments.hasnans:  # as in 17 Aug 2024
-            days = [day if isinstance(day := parse_day(text), date) else None for text in texts]
+            days = [_day(text, day_first) for text in texts]
             moments = moments.where(moments.notna(), pd.to_datetime(days, utc=True))
     return np.asarray((moments - EPOCH) / DAY, np.float64)

@@ -40,7 +40,7 @@ def _samples(cells: Periods, trend: SharedTrend, drift: Drift) -> tuple[Floats, 
 
 
 class LongTail(NamedTuple):
-    """Skewed rows. A wild cell is drawn in, and what that takes away is shared among all (Gisler, 1980).
+    """Skewed rows. A wild cell is drawn in, and what that takes away is shared among all.
 
     As without time, the estimates are linear and their errors follow the rows' variance at the estimate.
     """

@@ -45,6 +45,7 @@ def unseen_noise(moments: Moments, x: Floats, count: str) -> tuple[float, float]
 
     angles, weights = midpoints(lambda angles: fits(angles)[0], 0, np.pi / 2, 40)
     variances = fits(angles)[1]
-    variance = weights @ variances
-    doubt = weights @ (variances / variance - 1) ** 2 + 2 / df
+    # Large counts only put a ceiling on sigma. Its mean would lie near that, and shrink far too much.
+    variance = np.exp(weights @ np.log(variances))
+    doubt = weights @ (variances / (weights @ variances) - 1) ** 2 + 2 / df
     return float(np.sqrt(variance * typical)), float(2 / doubt)

@@ -13,8 +13,9 @@ from shrinkage.core.errors import ShrinkageError, listing
 from shrinkage.empirical_bayes.units.grouping import Unit, Units, are_row_numbers, right_side, unit_columns
 from shrinkage.empirical_bayes.units.streaming import UnitRows
 from shrinkage.formula import Evaluator, ModelData
+from shrinkage.tables.columns import Columns
 from shrinkage.tables.groups import spelled_like
-from shrinkage.tables.partitions import in_memory, stacked
+from shrinkage.tables.partitions import as_partitions, in_memory, stacked
 
 Sums = tuple[Any, ...]  # arrays, with a unit for each place on the last axis
 
@@ -119,6 +120,8 @@ def cells_of(data: Any, by: Sequence[Any], columns: Summed, covariates: str | No
 
 def added(old: Totals, data: Any, columns: Summed, covariates: str | None) -> tuple[Units, Totals]:
     """The units and totals that the earlier rows and those of `data` would have given together."""
+    if as_partitions(data) is None and not len(Columns(data)):  # a day with no rows
+        return regrouped([old], old.by, columns, covariates)
     new = total(cells_of(data, old.by, columns, covariates), columns, covariate_columns(covariates))
     return regrouped([old, new], old.by, columns, covariates)
 
