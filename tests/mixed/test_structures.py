@@ -429,3 +429,15 @@ def test_a_known_variance_leaves_the_others_where_they_were():
     free = fitted("cs")
     held = call("cs", priors={"h": sh.Fixed(free.covariance("h").iloc[0, 0])})
     np.testing.assert_allclose(parameters(held), parameters(free), rtol=1e-5)
+
+
+def test_variances_in_very_different_units_are_the_sample_variances():
+    data = study().assign(y=study().y * 10.0 ** (-1.5 * study().t))
+    fit = sh.lmer("y ~ factor(t)", data, residual="diag(t)")
+    np.testing.assert_allclose(fit.varcomp().variance, data.groupby("t").y.var(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("residual", ["ar1(t | id)", "cs(t | id)", "car1(day | id)"])
+def test_a_response_that_is_constant_within_subjects_is_refused(residual):
+    with pytest.raises(ShrinkageError, match="perfectly correlated"):
+        sh.lmer("y ~ arm", study().assign(y=np.sin(study().id)), residual=residual)

@@ -14,7 +14,6 @@ from shrinkage.engine.model.priors import Fixed, InverseGamma, Prior, VariancePr
 from shrinkage.engine.model.quantities import Quantity, of_residual, of_terms
 
 POSITIVE_REACH = 0.9  # the share that one step may take from a variance that cannot be zero
-LEAST_RATIO = 1e-7  # of two residual variances. One this small is as good as zero, and costs seven digits.
 
 
 class Scalar(NamedTuple):
@@ -43,7 +42,10 @@ def _shapes(design: ConditionedDesign) -> list[Shape]:
     """A term's covariance may be singular, but the residuals' may not."""
     shapes = [Shape(own.pattern.least_correlation, 1, 1) for own in design.layout.with_correlation]
     if structure := design.residual_structure:
-        shapes += [Shape(LEAST_RATIO, POSITIVE_REACH, scored=not structure.correlations)] * structure.ratios
+        shapes += [
+            Shape(least, POSITIVE_REACH, scored=not structure.correlations)
+            for least in structure.least_ratios.tolist()
+        ]
         for own in structure.correlations:
             shapes.append(Shape(own.floor, POSITIVE_REACH if own.floor else 1, POSITIVE_REACH))
     return shapes

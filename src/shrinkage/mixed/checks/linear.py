@@ -69,6 +69,13 @@ def check_optima(
                 "The weak prior drives the residual variance to zero, since the random terms can fit every "
                 "row. Leave it out, or give the variances InverseGamma priors."
             )
+        parameters = problem.parameters
+        correlations = [at for at in parameters.entries.capped if at >= parameters.residual_shapes.start]
+        if not fitted.converged[0] and (np.abs(fitted.point.values[0, correlations]) > 1 - 1e-6).any():
+            raise ShrinkageError(
+                f"The residuals of {name(np.ones(1, np.bool_))} are perfectly correlated, as when it is the "
+                "same in all of a subject's rows. Keep one row for each subject, and leave out residual."
+            )
         check_every_level_varies(
             structure, fit, structure.less_offset(responses)[0], name(np.ones(1, np.bool_))
         )

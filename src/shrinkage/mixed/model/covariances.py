@@ -65,7 +65,10 @@ def fitted_structure(rows: ResidualRows, response: Floats) -> ResidualStructure:
     # Ratios to the most variable group stay finite, even where another's variance is zero.
     means = np.bincount(rows.visits, response) / counts
     squares = np.bincount(rows.visits, (response - means[rows.visits]) ** 2)
-    return replace(structure, reference=int((squares / (counts + 2)).argmax()))
+    spreads = squares / (counts + 2)
+    spreads[spreads < 1e-24 * spreads.max()] = spreads.max() / 2  # a constant has no units of its own
+    spreads += 1e-300
+    return replace(structure, reference=int(spreads.argmax()), spreads=spreads / spreads.max())
 
 
 def has_variances(rows: ResidualRows) -> bool:

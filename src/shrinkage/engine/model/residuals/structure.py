@@ -16,6 +16,7 @@ import numpy as np
 from shrinkage.core.arrays import Floats, Integers
 
 LARGEST_START = 0.9  # of a correlation
+LEAST_RATIO = 1e-7  # of two variances. Beside random terms, one this small costs seven digits.
 
 
 class Correlation(NamedTuple):
@@ -51,6 +52,7 @@ class ResidualStructure:
     group_names: Sequence[str] = ("",)
     correlation_names: Sequence[str] = ("rho",)
     reference: int = 0
+    spreads: Floats | None = None  # of each group's response, over the reference's
 
     @property
     def size(self) -> int:
@@ -59,6 +61,13 @@ class ResidualStructure:
     @property
     def ratios(self) -> int:
         return len(self.group_names) - 1
+
+    @property
+    def least_ratios(self) -> Floats:
+        """Each is as good as zero, in its own group's units."""
+        if self.spreads is None:
+            return np.full(self.ratios, LEAST_RATIO)
+        return LEAST_RATIO * np.delete(self.spreads, self.reference)
 
     @cached_property
     def entries(self) -> tuple[Integers, Integers]:
@@ -82,7 +91,8 @@ class ResidualStructure:
         """The reference group's share of the mean square, and the parameters, by one response's moments."""
         groups, squares = self.groups[self.cells], residuals**2 + 1e-280
         # Each group borrows a row from the rest, so that none starts at zero.
-        variances = (np.bincount(groups, squares) / squares.mean() + 1) / (np.bincount(groups) + 1)
+        borrowed = 1 if self.spreads is None else self.spreads
+        variances = (np.bincount(groups, squares) / squares.mean() + borrowed) / (np.bincount(groups) + 1)
         scaled, seen = np.zeros((2, self.size))
         scaled[self.cells], seen[self.cells] = residuals / np.sqrt(variances[groups] * squares.mean()), 1
         correlations = self._moments(scaled, seen) if self.correlations else np.empty(0)
