@@ -120,3 +120,26 @@ def test_no_blocks_are_assumed_once_every_column_is_in_use(run, sites):
     sites.drop(columns=["plot", "block"]).to_csv("oats.csv", index=False)
     assert "Give --block one of" in run(*NESTED, "--environment", "trial site").err
     assert run(*NESTED, "--environment", "trial site", "--covariates", "stand").status == 0
+
+
+def test_a_relationship_file_ranks_untested_lines(run, plots):
+    names = [f"V{k:02}" for k in range(14)]
+    pedigree = pd.DataFrame({"line": names, "sire": ["A", "B"] * 7, "dam": "C"})
+    pedigree.to_csv("lines.csv", index=False)
+    expected = sh.trial(plots, replicate="rep", relationship=sh.Pedigree(pedigree, "line"))
+    shown = run(*NESTED, "--relationship", "lines.csv", "--format", "csv", "--report", "oats.html").out
+    table = pd.read_csv(io.StringIO(shown), index_col="gen")
+    assert_allclose(table["estimate"][expected.estimate.index], expected.estimate)
+    assert table.loc["V13", "n"] == 0
+    assert run(*NESTED, "--relationship", "lines.csv", "--output", "lines.csv").status == 1
+
+
+def test_the_plainer_model_can_be_asked_for(run, plots):
+    noisy = plots.assign(site=2, **{"yield": np.random.default_rng(0).normal(20, 15, 36)})
+    pd.concat([plots.assign(site=1), noisy]).eval("row = plot // 4").eval("col = plot % 4").to_csv(
+        "oats.csv", index=False
+    )
+    series = (*NESTED, "--environment", "site", "--row", "row", "--column", "col")
+    for options, expected in {(): True, ("--one-variance", "--no-spatial"): False}.items():
+        shown = run(*series, *options).out
+        assert ("variance for each environment" in shown) == ("Spatial correlation" in shown) == expected

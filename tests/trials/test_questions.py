@@ -24,7 +24,9 @@ def test_george_wheat(agridat):
     data = agridat("george_wheat")
     assert "environment=['loc', 'year']" in asked(data)
     pooled = sh.lmer("yield ~ (1 | gen) + (1 | block)", data).ranef("gen").estimate
-    result = sh.trial(data.assign(env=data["loc"] + data["year"].astype(str)), environment="env")
+    result = sh.trial(
+        data.assign(env=data["loc"] + data["year"].astype(str)), environment="env", one_variance=True
+    )
     assert pooled.max() == pytest.approx(2446, abs=1)
     assert result.estimate[pooled.idxmax()] - result.prior.mean == pytest.approx(1246, abs=1)
     assert len(result.estimate.nlargest(10).index.difference(pooled.nlargest(10).index)) == 8
@@ -36,12 +38,12 @@ def test_omer_sorghum(agridat):
         message = asked(data, block="rep", **options)
         assert "environment='env'" in message
         assert "replicate='env'" not in message
-    result = sh.trial(data, block="rep", environment="env")
+    result = sh.trial(data, block="rep", environment="env", one_variance=True)
     assert result.heritability == pytest.approx(0.20, abs=0.005)
     assert "residual variances clearly differ" in result.notes[-1]
-    assert sh.trial(data, replicate="rep", environment="env").heritability == pytest.approx(
-        result.heritability
-    )
+    several = sh.trial(data, replicate="rep", environment="env")
+    extremes = several.environments()["fitted_variance"].agg(["min", "max"])
+    assert extremes.tolist() == pytest.approx([425, 70_420], rel=2e-3)
 
 
 def test_besag_met(agridat):

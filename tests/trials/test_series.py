@@ -123,9 +123,12 @@ def test_unequal_residual_variances_are_named_and_make_no_outliers():
     data = series(t=30)
     data["yield"] += (data["site"] == 3) * np.random.default_rng(0).normal(0, 4, len(data))
     result = sh.trial(data, environment="site")
-    assert "clearly differ" in result.notes[-1]
-    assert "at 3. " in result.notes[-1]
+    pooled = sh.trial(data, environment="site", one_variance=True)
+    assert "clearly differ" in pooled.notes[-1]
+    assert "at 3. " in pooled.notes[-1]
+    assert not result.notes
     assert result.outliers().empty
+    assert pooled.outliers().empty
 
 
 def test_a_series_is_calibrated():
@@ -219,7 +222,10 @@ def test_checks_in_an_augmented_trial_have_lme4s_variances(agridat):
 def test_rows_and_columns_lift_buckskin(agridat):
     data = agridat("stroup_nin")
     assert sh.trial(data, block="rep").ranks()["rank"]["Buckskin"] == 28
-    assert sh.trial(data, block="rep", row="row", column="col").estimate.idxmax() == "Buckskin"
+    result = sh.trial(data, block="rep", row="row", column="col")
+    assert result.estimate.idxmax() == "Buckskin"
+    assert result.average_sed["gls"] == pytest.approx(2.9, abs=0.05)
+    assert not any("Singular" in note for note in result.notes)
 
 
 def test_a_mistyped_plot_is_named_by_its_row():
@@ -289,7 +295,7 @@ def test_a_map_has_named_rows_in_the_order_of_their_numbers():
 def test_no_degree_of_freedom_is_invented():
     plan = sh.designs.augmented(40, checks=3, blocks=5, rng=1)
     data = harvest(plan, {"treatment": 2, "row": 3, "column": 3}, np.random.default_rng(0))[0]
-    result = sh.trial(data, row="row", column="column", checks=plan.attrs["checks"])
+    result = sh.trial(data, row="row", column="column", checks=plan.attrs["checks"], spatial=False)
     assert "gls" not in result.table
     assert "rows and columns leave no degrees of freedom" in result.notes[-1]
 

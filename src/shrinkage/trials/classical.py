@@ -2,14 +2,16 @@
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError
-from shrinkage.trials.equations import Equations
+from shrinkage.mixed.combinations import Residuals
 from shrinkage.trials.least_squares import error_line
-from shrinkage.trials.models import Models, TermVariances
+from shrinkage.trials.means import FixedMeans
+from shrinkage.trials.models import Models
 from shrinkage.trials.plots import pairs_of
 
 FALSE_ALARM = 0.01  # the chance that a trial with normal errors has an outlier
@@ -27,50 +29,51 @@ def error_df(models: Models, y: Floats) -> int:
             found.append(error_line(np.zeros(len(cells)), [layout.treatment[cells], place[cells]]).df)
         return min((df for df in found if df > 0), default=0)
     factors = [term.codes[rows] for term in models.terms.values() if not term.has_treatment]
-    return error_line(y, [treatment, layout.replicate[rows], *factors]).df - len(models.covariates)
+    spent = len(models.covariates) + (2 + int(models.nugget) if models.spatial else 0)
+    return error_line(y, [treatment, layout.replicate[rows], *factors]).df - spent
 
 
 def check_lines_leave_error(models: Models, y: Floats) -> None:
     """With few repeated plots, fixed treatments and the rows and columns can fit every plot exactly."""
-    if not models.series and any(term.is_line for term in models.terms.values()) and error_df(models, y) < 1:
+    if not models.series and (models.lines or models.spatial) and error_df(models, y) < 1:
         raise ShrinkageError(
             f"There is no GLS estimate, F test or LSD, because {models.treatment!r} and the rows and columns "
             "leave no degrees of freedom for error."
         )
 
 
-def analysis(
-    models: Models, y: Floats, equations: Equations, variances: TermVariances, level: float
-) -> pd.Series:
-    """Wald's F is the fall in the generalised sum of squares, at the variances of the full model."""
-    layout = models.layout
-    df, den_df = len(layout.labels) - 1, max(error_df(models, y), 0)
-    without = Equations(models.without_checks(), variances._replace(treatment=0.0))
-    statistic = max(without.sum_of_squares(y) - equations.sum_of_squares(y), 0) / df
-    plot = variances.residual * np.mean(1 / np.bincount(layout.plot))
+def analysis(means: FixedMeans, level: float) -> pd.Series:
+    """Wald's F, for the hypothesis that all the treatments have one mean."""
+    models, y, layout = means.models, means.y, means.models.layout
+    count = len(layout.labels)
+    df, den_df = count - 1, max(error_df(models, y), 0)
+    root = linalg.cholesky(means.fit.vcov().to_numpy()[:count, :count], lower=True)
+    centred = means.fit.coefficients.to_numpy()[:count] - y.mean()
+    whitened, ones = linalg.solve_triangular(root, np.column_stack([centred, np.ones(count)]), lower=True).T
+    statistic = np.sum((whitened - ones * (ones @ whitened) / (ones @ ones)) ** 2) / df
+    plot = np.mean(layout.plot_means(means.error_variances) / np.bincount(layout.plot))
     if layout.subsamples:
         plot += sum(
-            variances.others[name] for name, term in models.terms.items() if term.roles == layout.plot_roles
+            means.variances[name] for name, term in models.terms.items() if term.roles == layout.plot_roles
         )
     found = {
         "statistic": statistic,
         "df": df,
         "den_df": den_df,
         "p_value": fdtrc(df, den_df or np.nan, statistic),
-        "lsd": -stdtrit(den_df or np.nan, tail_area(level)) * np.sqrt(equations.mean_difference_variance()),
+        "lsd": -stdtrit(den_df or np.nan, tail_area(level)) * np.sqrt(means.difference_variance),
         "cv": 100 * np.sqrt(plot) / y.mean() if y.min() >= 0 else np.nan,
     }
     return pd.Series(found, name="classical", dtype=float)
 
 
-def studentised(equations: Equations, y: Floats, environment: Integers) -> pd.DataFrame:
+def studentised(residuals: Residuals, y: Floats, environment: Integers) -> pd.DataFrame:
     """Each residual over its standard error, which comes from the other rows of its environment."""
-    residual = y - y.mean() - equations.design @ equations.solve(y - y.mean())
-    left = 1 - equations.variances(equations.design) / equations.residual
+    residual, variances, left = residuals
     df = np.maximum(np.bincount(environment, left)[environment] - 1, 1)
-    squares = np.bincount(environment, residual**2)[environment]
+    squares = np.bincount(environment, residual**2 / variances)[environment]
     # A row that its own effects fit exactly, such as a check's only plot, has no residual to judge.
-    scaled = residual / np.sqrt(np.where(left > 1e-8, left, np.nan))
-    statistic = scaled / np.sqrt(np.maximum(squares - scaled**2, FLOOR * equations.residual) / df)
+    scaled = residual / np.sqrt(np.where(left > 1e-8, left * variances, np.nan))
+    statistic = scaled / np.sqrt(np.maximum(squares - scaled**2, FLOOR) / df)
     p_value = np.minimum(2 * len(y) * stdtr(df, -np.abs(statistic)), 1)
     return pd.DataFrame({"value": y, "residual": residual, "studentised": statistic, "p_value": p_value})

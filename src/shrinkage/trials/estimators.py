@@ -3,8 +3,7 @@
 import numpy as np
 
 from shrinkage.core.arrays import Floats
-from shrinkage.trials.equations import Equations
-from shrinkage.trials.models import Models, TermVariances
+from shrinkage.trials.models import Models
 from shrinkage.trials.plots import Plots
 
 
@@ -15,7 +14,9 @@ class Estimators:
         self.layout, self.models = layout, Models(layout)
         self.random = self.models.random_treatments(y)
         needs_variances = layout.random_blocks and not layout.design.complete
-        self.fixed = self.models.fixed_treatments(y) if needs_variances else None
+        self.fixed = (
+            self.models if needs_variances else self.models.without(self.models.terms)
+        ).fixed_treatments(y)
 
     def eblup(self, y: Floats) -> Floats:
         fits = self.random.refit(y)
@@ -23,7 +24,5 @@ class Estimators:
         return mean[:, None] + fits.ranef(self.models.treatment).to_numpy()
 
     def gls(self, y: Floats) -> Floats:
-        if self.fixed is None:
-            return Equations(self.models, TermVariances(np.inf, {}, 1)).means(y)
         means, replicates = np.hsplit(self.fixed.refit(y).fixef().to_numpy(), [len(self.layout.labels)])
         return means + (replicates @ self.models.replicate_weights)[:, None]

@@ -1,11 +1,9 @@
 """A trial's plots and treatments as grids, for its report."""
 
-import re
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from shrinkage.trials.plots import in_field_order
 from shrinkage.trials.result import Trial
 from shrinkage.trials.terms import field_roles
 
@@ -23,15 +21,8 @@ def field_grids(result: Trial, quantity: str, most: int) -> dict[str, pd.DataFra
         name = ", ".join(f"{layout.names[role]} {layout.labels_of(role, rows[here])[0]}" for role in roles)
         index = pd.MultiIndex.from_arrays([layout.labels_of(role, rows[here]) for role in ("row", "column")])
         grid = pd.Series(values[here], index).unstack()
-        grids[name] = grid.loc[_in_field_order(grid.index), _in_field_order(grid.columns)]
+        grids[name] = grid.loc[in_field_order(grid.index), in_field_order(grid.columns)]
     return grids
-
-
-def _in_field_order(labels: pd.Index) -> list[Any]:
-    """R2 lies before R10."""
-    if labels.inferred_type != "string":
-        return labels.sort_values().tolist()
-    return sorted(labels, key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(20), label))
 
 
 def environment_grid(result: Trial) -> pd.DataFrame:

@@ -1,27 +1,23 @@
 """A layout's mixed models, as calls of `lmer`."""
 
-from collections.abc import Collection, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.errors import ShrinkageError, listing
-from shrinkage.engine.model.priors import Fixed
+from shrinkage.core.errors import ConvergenceWarning, ShrinkageError
 from shrinkage.mixed import MixedFit, lmer
 from shrinkage.trials.least_squares import error_line
-from shrinkage.trials.plots import Plots
-from shrinkage.trials.terms import LayoutTerm, layout_terms
+from shrinkage.trials.plots import Plots, in_field_order
+from shrinkage.trials.terms import LayoutTerm, field_roles, layout_terms
 
-DIFFUSE = 1e8
-
-
-class TermVariances(NamedTuple):
-    treatment: float
-    others: Mapping[str, float]
-    residual: float
+# Columns that a model may need and the user's table does not have.
+CHECK, UNRELATED, NUGGET = "(check)", "(unrelated)", "(nugget)"
+GROUP, WEIGHT, SCALE = "(environment)", "(weight)", "(scale)"
 
 
 class Models:
@@ -29,7 +25,18 @@ class Models:
 
     The fixed coefficients are, in order: the mean, the replicates' (at a single site), the checks' and the
     covariates'. `covariates` are centred, and `checks` are positions among the treatments.
+
+    Attributes
+    ----------
+    variance_groups : each environment's label, where those with the same label share a residual variance.
+    scales : each environment's residual variance, as a known multiple of their mean.
+    spatial, nugget : whether neighbours are correlated, and whether plots also have errors of their own.
+    unrelated : whether treatments also have effects that their relationship does not explain.
     """
+
+    variance_groups: pd.Index | None = None
+    scales: Floats | None = None
+    spatial = nugget = unrelated = False
 
     def __init__(
         self,
@@ -37,17 +44,17 @@ class Models:
         response: Any = "response",
         covariates: Mapping[Any, Floats] | None = None,
         checks: Sequence[int] = (),
+        relationship: Any = None,
     ) -> None:
-        self.layout, self.checks = layout, list(checks)
+        self.layout, self.checks, self.relationship = layout, list(checks), relationship
         self.covariates = {f"covariate{k + 1}": x for k, x in enumerate((covariates or {}).values())}
         given = {"response": response} | layout.names
         given |= zip(self.covariates, covariates or {}, strict=True)
-        if checks:
-            given["check"] = "(check)"
         plain = all(
             isinstance(name, str) and name.isprintable() and "`" not in name for name in given.values()
         )
         usable = plain and all(given.values()) and response not in layout.names.values()
+        usable = usable and {CHECK, UNRELATED, NUGGET, GROUP, WEIGHT, SCALE}.isdisjoint(given.values())
         self.names: dict[str, str] = given if usable else {role: role for role in given}
         self.treatment = self.names["treatment"]
         self.series = layout.environments > 1
@@ -64,86 +71,147 @@ class Models:
     def blocks_only(self) -> bool:
         """Whether this is the model of Bao and Booth."""
         further = any(term.has_treatment or term.is_line for term in self.terms.values())
+        further = further or self.spatial or self.relationship is not None
         return not (further or self.series or self.checks or self.covariates)
 
-    def without(self, names: Collection[str]) -> "Models":
-        fewer = copy(self)
-        fewer.terms = {name: term for name, term in self.terms.items() if name not in names}
-        return fewer
+    @property
+    def lines(self) -> list[str]:
+        """The terms of the field's rows and columns."""
+        return [name for name, term in self.terms.items() if term.is_line]
 
-    def without_checks(self) -> "Models":
-        alike = copy(self)
-        alike.checks, alike.check_codes = [], np.zeros_like(self.check_codes)
-        return alike
+    @property
+    def blocks(self) -> list[str]:
+        """The terms of blocks and random replicates."""
+        return [name for name, term in self.terms.items() if term.is_block]
+
+    @property
+    def several_variances(self) -> bool:
+        return self.variance_groups is not None or self.scales is not None
+
+    def changed(self, **attributes: Any) -> "Models":
+        other = copy(self)
+        vars(other).update(attributes)
+        return other
+
+    def without(self, names: Collection[str]) -> "Models":
+        return self.changed(terms={name: term for name, term in self.terms.items() if name not in names})
+
+    def scaled(self, variances: Floats) -> "Models":
+        """With the environments' residual variances held in these proportions."""
+        return self.changed(variance_groups=None, scales=variances / variances.mean())
 
     def random_treatments(self, y: Floats) -> MixedFit:
         """Model 7 of Bao and Booth, with the layout's further terms."""
-        return self._fit(y, f"(1 | `{self.treatment}`)", with_checks=bool(self.checks))
+        data, terms = self._data(y), [f"(1 | `{self.treatment}`)"]
+        if self.unrelated:
+            data[UNRELATED] = data[self.treatment]
+            terms.append(f"(1 | `{UNRELATED}`)")
+        if self.checks:
+            levels = ["(entries)", *map(str, self.layout.labels[self.checks])]
+            data[CHECK] = pd.Categorical.from_codes(self.check_codes[self.layout.treatment], levels)
+        related = None if self.relationship is None else {self.treatment: self.relationship}
+        return self._fit(data, terms, related)
 
     def fixed_treatments(self, y: Floats) -> MixedFit:
-        """Model 5. The coefficients are the treatments' and then the replicates'."""
-        return self._fit(y, f"0 + `{self.treatment}`")
-
-    def fixed_treatment_variances(self, y: Floats) -> TermVariances:
-        """Those of model 5, which is the limit of model 7 as the treatments' variance grows.
-
-        The limit needs no column for each treatment, which keeps thousands of them quick.
-        """
-        priors = {self.treatment: Fixed(variance=DIFFUSE * float(y.var()))}
-        fit = self._fit(y, f"(1 | `{self.treatment}`)", priors)
-        return self.variances(fit)._replace(treatment=np.inf)
-
-    def variances(self, fit: MixedFit) -> TermVariances:
-        found = {name: float(fit.covariance(name).iloc[0, 0]) for name in fit.groups}
-        return TermVariances(found.pop(self.treatment), found, fit.sigma**2)
+        """Model 5. The coefficients are the treatments', the replicates' and the covariates'."""
+        return self._fit(self._data(y), [f"0 + `{self.treatment}`"])
 
     @property
     def replicate_weights(self) -> Floats:
         """Of the replicates' contrasts with the first, in an equally weighted mean."""
         return np.full(self.fixed_replicates - 1, 1 / self.fixed_replicates)
 
-    def mean_weights(self) -> Floats:
-        """Of the fixed coefficients in each treatment's mean: (coefficients, treatments)."""
-        shared = np.append(1, self.replicate_weights)[:, None].repeat(len(self.check_codes), 1)
-        checks = self.check_codes == 1 + np.arange(len(self.checks))[:, None]
-        return np.vstack([shared, checks, np.zeros((len(self.covariates), len(self.check_codes)))])
+    def mean_weights(self, count: int) -> Floats:
+        """Of the fixed coefficients in each mean: (coefficients, count). Any untested treatments are last."""
+        codes = np.pad(self.check_codes, (0, count - len(self.check_codes)))
+        shared = np.append(1, self.replicate_weights)[:, None].repeat(count, 1)
+        checks = codes == 1 + np.arange(len(self.checks))[:, None]
+        return np.vstack([shared, checks, np.zeros((len(self.covariates), count))])
+
+    def fixed_mean_weights(self) -> Floats:
+        """The same where the treatments are fixed."""
+        count = len(self.check_codes)
+        shared = np.append(self.replicate_weights, np.zeros(len(self.covariates)))
+        return np.vstack([np.eye(count), shared[:, None].repeat(count, 1)])
 
     def _columns(self, roles: Sequence[str]) -> list[str]:
         """One column may have two roles, as block and replicate."""
         return list(dict.fromkeys(self.names[role] for role in roles))
 
-    def _fit(self, y: Floats, treatments: str, priors: Any = None, with_checks: bool = False) -> MixedFit:
-        """Every model of a trial is this one call."""
-        data: dict[str, Any] = {
-            self.names[role]: pd.Categorical.from_codes(factor.codes, factor.levels)
-            for role, factor in self.layout.factors.items()
-        }
+    def _group(self, roles: Sequence[str]) -> str:
+        return ":".join(f"`{name}`" for name in self._columns(roles))
+
+    def _data(self, y: Floats) -> dict[str, Any]:
+        layout = self.layout
+        data: dict[str, Any] = {self.names["response"]: y}
         data |= {self.names[role]: x for role, x in self.covariates.items()}
-        fixed = ["replicate"] if self.fixed_replicates > 1 else []
-        if with_checks:
-            fixed.append("check")
-            levels = ["(entries)", *map(str, self.layout.labels[self.checks])]
-            codes = self.check_codes[self.layout.treatment]
-            data[self.names["check"]] = pd.Categorical.from_codes(codes, levels)
-        terms = [treatments, *(f"`{self.names[role]}`" for role in [*fixed, *self.covariates])]
-        for term in self.terms.values():
-            group = ":".join(f"`{name}`" for name in self._columns(term.roles))
-            terms.append(f"(1 | {group})")
-        formula = f"`{self.names['response']}` ~ {' + '.join(terms)}"
-        return lmer(formula, data | {self.names["response"]: y}, priors=priors)
+        for role, factor in layout.factors.items():
+            data[self.names[role]] = pd.Categorical.from_codes(factor.codes, factor.levels)
+        if self.spatial:
+            data |= {self.names[role]: _places(data[self.names[role]]) for role in ("row", "column")}
+        if self.nugget:
+            data[NUGGET] = np.arange(layout.size)
+        if self.variance_groups is not None:
+            data[GROUP] = self.variance_groups[layout.environment].to_numpy()
+        if self.scales is not None:
+            data[WEIGHT], data[SCALE] = (
+                1 / self.scales[layout.environment],
+                np.sqrt(self.scales)[layout.environment],
+            )
+        return data
 
+    def _residual(self) -> str | None:
+        if self.spatial:
+            field = f"ar1(`{self.names['row']}`):ar1(`{self.names['column']}`)"
+            within = self._group(field_roles(self.layout))
+            return f"{field} | {within}" if within else field
+        if self.variance_groups is None:
+            return None
+        each = self.variance_groups.is_unique
+        return f"diag({self._group(self.layout.environment_roles)})" if each else f"diag(`{GROUP}`)"
 
-def supported(models: Models, y: Floats) -> tuple[Models, MixedFit]:
-    """Without the rows and columns whose variance is estimated at zero."""
-    fit = models.random_treatments(y)
-    if fit.dropped_columns:
-        raise ShrinkageError(
-            f"{listing(fit.dropped_columns)} cannot be told from the replicates, checks and other "
-            "covariates. Leave that covariate or check out."
+    def _fit(self, data: dict[str, Any], treatments: list[str], relationships: Any = None) -> MixedFit:
+        """Every model of a trial is this one call."""
+        fixed = [self.names["replicate"]] if self.fixed_replicates > 1 else []
+        if CHECK in data:
+            fixed.append(CHECK)
+        terms = [*treatments, *(f"`{name}`" for name in [*fixed, *self._columns(list(self.covariates))])]
+        terms += [f"(1 | {self._group(term.roles)})" for term in self.terms.values()]
+        if self.nugget:
+            terms.append(f"(0 + `{SCALE}` | `{NUGGET}`)" if SCALE in data else f"(1 | `{NUGGET}`)")
+        return lmer(
+            f"`{self.names['response']}` ~ {' + '.join(terms)}",
+            data,
+            weights=WEIGHT if WEIGHT in data else None,
+            relationships=relationships,
+            residual=self._residual(),
+            solver="exact",
         )
-    variances = models.variances(fit).others
-    idle = [name for name, term in models.terms.items() if term.is_line and not variances[name]]
-    return supported(models.without(idle), y) if idle else (models, fit)
+
+
+def _places(lines: pd.Categorical) -> Any:
+    """Numbered lines keep their gaps. Any others, such as R1 to R12 or metres, are a step apart."""
+    labels = lines.categories
+    if labels.inferred_type in ("integer", "floating"):
+        numbers = np.sort(labels.to_numpy(float))
+        if not (numbers % 1).any() and np.diff(numbers).min(initial=np.inf) == 1:
+            return np.asarray(lines)
+    return lines.reorder_categories(in_field_order(labels), ordered=True)
+
+
+def converged(model: Callable[[Floats], MixedFit], y: Floats) -> MixedFit:
+    """For a model that a trial can do without: a refusal in place of a doubtful fit and its warning."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fit = model(y)
+    if not fit.converged:
+        raise ShrinkageError("The search for the variances did not reach an optimum.")
+    return fit
+
+
+def variances_of(fit: MixedFit) -> dict[str, float]:
+    """Of each random term."""
+    return {name: float(fit.covariance(name).iloc[0, 0]) for name in fit.groups}
 
 
 def check_comparable(models: Models) -> None:

@@ -1,5 +1,6 @@
 """Which treatment, block, replicate and environment each plot has, and what kind of design that makes."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,6 +90,7 @@ class Plots:
         row: Any = None,
         column: Any = None,
         subsamples: bool = False,
+        related: bool = False,
     ) -> None:
         self.environment_roles = tuple(f"environment{k + 1}" for k in range(len(environment)))
         names = {"treatment": treatment, "block": block, "replicate": replicate, "row": row, "column": column}
@@ -109,7 +111,7 @@ class Plots:
         self.plot = self.cells(self.plot_roles)[0] if subsamples else np.arange(self.size, dtype=np.int32)
         self.first_rows = first_rows(self.plot)
         self.counts = np.bincount(self.treatment[self.first_rows])
-        self._check()
+        self._check(related)
 
     def given(self, *roles: str) -> tuple[str, ...]:
         """Those of the roles that have a column."""
@@ -129,12 +131,20 @@ class Plots:
     def plot_means(self, values: Floats) -> Floats:
         return np.bincount(self.plot, values) / np.bincount(self.plot)
 
-    def _check(self) -> None:
+    def environment_means(self, values: Floats) -> Floats:
+        return np.bincount(self.environment, values) / np.bincount(self.environment)
+
+    @cached_property
+    def environment_labels(self) -> pd.Index:
+        parts = [self.labels_of(role, first_rows(self.environment)) for role in self.environment_roles]
+        return parts[0] if len(parts) == 1 else pd.MultiIndex.from_arrays(parts)
+
+    def _check(self, related: bool) -> None:
         treatment, block = self.names["treatment"], self.names.get("block")
         if len(self.labels) < 2:
             raise ShrinkageError(f"{treatment!r} has only {listing(self.labels)}. A trial needs two or more.")
-        if self.counts.max() == 1:
-            remedy = "Some treatments must be repeated."
+        if self.counts.max() == 1 and not related:
+            remedy = "Some treatments must be repeated, or their relationship given."
             if self.subsamples and block is None:
                 remedy = "With subsamples, give the column that numbers each treatment's plots as the block."
             raise ShrinkageError(
@@ -257,6 +267,13 @@ def nested(inner: Integers, outer: Integers) -> bool:
 
 def first_rows(codes: Integers) -> Integers:
     return np.unique(codes, return_index=True)[1]
+
+
+def in_field_order(labels: pd.Index) -> list[Any]:
+    """R2 lies before R10."""
+    if labels.inferred_type != "string":
+        return labels.sort_values().tolist()
+    return sorted(labels, key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(20), label))
 
 
 def _common(counts: NDArray[Any]) -> int | None:

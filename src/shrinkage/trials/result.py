@@ -11,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 
 from shrinkage.core.arguments import Seed, generator, one_of, tail_area, whole_number
 from shrinkage.core.arrays import Floats, Mask
-from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.means.stein import james_stein
 from shrinkage.empirical_bayes.units.grouping import Matcher
@@ -19,10 +19,11 @@ from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.ranking import rank_units
 from shrinkage.estimates.result import Best, Estimates
 from shrinkage.estimates.uncertainty import Repeated
-from shrinkage.trials import classical
-from shrinkage.trials.equations import Equations
-from shrinkage.trials.models import Models, TermVariances, check_comparable, supported
-from shrinkage.trials.series import Environments, separate_analyses, unequal_variance_notes
+from shrinkage.trials import classical, facts
+from shrinkage.trials.choice import Choice
+from shrinkage.trials.means import FixedMeans, Means, RandomMeans
+from shrinkage.trials.models import check_comparable
+from shrinkage.trials.series import Environments
 from shrinkage.trials.uncertainty import TrialUncertainty
 
 
@@ -52,39 +53,35 @@ class Trial(Estimates):
     _uncertainty: TrialUncertainty
 
     def __init__(
-        self, models: Models, y: Floats, index: pd.Index, notes: list[str], positive_part: bool, level: float
+        self, choice: Choice, y: Floats, index: pd.Index, notes: list[str], positive_part: bool, level: float
     ) -> None:
-        layout = self._layout = models.layout
-        lines = [name for name, term in models.terms.items() if term.is_line]
-        models, self.fit = supported(models, y)
-        self._dropped_lines = [name for name in lines if name not in models.terms]
+        models, layout = choice.models, choice.models.layout
+        self._choice, self._models, self._layout, self.fit = choice, models, layout, choice.fit
         self.design, self.checks = layout.design, layout.labels[models.checks].tolist()
-        self._models, self._y, self._index, self._positive_part = models, y, index, positive_part
-        self._variances = models.variances(self.fit)
-        self._fixed_variances: TermVariances | None = None
+        self._y, self._index, self._positive_part = y, index, positive_part
+        means = self._random = RandomMeans(models, y, self.fit)
         self._no_gls = ""
         try:
             check_comparable(models)
             classical.check_lines_leave_error(models, y)
-            self._fixed_variances = models.fixed_treatment_variances(y)
+            self._means("gls")
         except ShrinkageError as refusal:
             self._no_gls = str(refusal)
-        mean = float(self.fit.coefficients @ models.mean_weights()[:, models.check_codes.argmin()])
-        uncertainty = TrialUncertainty(self.fit, models)
-        matcher = Matcher(layout.labels, [layout.names["treatment"]])
+        # With a relationship, unrepeated lines are a sound design that needs no remark.
+        unrepeated = models.relationship is not None and layout.counts.max() == 1
+        matcher = Matcher(means.labels, [layout.names["treatment"]])
         super().__init__(
-            layout.labels,
-            uncertainty,
-            prior=Normal(mean, float(np.sqrt(self._variances.treatment))),
+            means.labels,
+            TrialUncertainty(means),
+            prior=Normal(means.overall, float(np.sqrt(means.prior_variances[self._entries].mean()))),
             title=f"Means of {models.names['response']} by {models.treatment}",
-            predictor=partial(matcher.predict, uncertainty.estimate, mean),
+            predictor=partial(matcher.predict, means.estimate, means.overall),
             columns=self._details,
             level=level,
-            notes=[*notes, *self.fit.notes, *filter(None, [self._no_gls])],
+            notes=[*notes, *self.fit.notes, *choice.notes],
         )
-        if models.series:
-            self._separate = separate_analyses(models, y)
-            self.notes += unequal_variance_notes(self._separate)
+        if self._no_gls and not unrepeated:
+            self.notes.append(self._no_gls)
 
     def compare(self, a: Hashable, b: Hashable, level: float | None = None, rng: Seed = 0) -> pd.Series:
         """Treatment `a` minus `b`: difference, se, lower, upper, and the probability that `a` exceeds `b`.
@@ -121,8 +118,8 @@ class Trial(Estimates):
             "p_better": stdtr(self._df, sign * gap / se),
         }
         if self._models.series:
-            spread = np.sqrt(se**2 + 2 * self._environments.new_environment_variance())
-            found["p_better_new"] = stdtr(self._df, sign * gap / spread)
+            spread = np.sqrt(se**2 + 2 * self._environments.new_environment_variances()[:, None])
+            found["p_better_new"] = stdtr(self._df, sign * gap / spread).mean(0)
         return pd.DataFrame(found, self.estimate.index[others])
 
     def selection(self, top: int, best: Best | None = None, rng: Seed = 0) -> pd.DataFrame:
@@ -150,12 +147,10 @@ class Trial(Estimates):
 
     @property
     def reliability(self) -> pd.Series:
-        """1 less the error variance of each entry's effect over the entries' variance. A check has none."""
-        genetic, found = self._variances.treatment, np.zeros(len(self))
-        if genetic:
-            effects = self._random.effects(self._models.treatment, np.arange(len(self)))
-            found = 1 - self._random.variances(effects) / genetic
-        return pd.Series(found, self.estimate.index, name="reliability").where(self._entries)
+        """1 less the error variance of each entry's effect over its prior variance. A check has none."""
+        return pd.Series(self._random.reliability(), self.estimate.index, name="reliability").where(
+            self._entries
+        )
 
     @property
     def classical(self) -> pd.Series:
@@ -177,9 +172,10 @@ class Trial(Estimates):
         return self.plots().iloc[found.index[found < classical.FALSE_ALARM]]
 
     def environments(self) -> pd.DataFrame:
-        """A row per environment: its treatments, plots, own residual_variance with its df, and mean."""
-        means = self._environments.means()
-        return self._separate.assign(mean=means)
+        """Each one's treatments, plots, own residual_variance with its df, mean and fitted_variance."""
+        series = self._environments
+        assert self._choice.separate is not None
+        return self._choice.separate.assign(mean=series.means(), fitted_variance=series.error_variances())
 
     def by_environment(self) -> pd.DataFrame:
         """Each treatment in each environment: estimate, se, raw and n, which is 0 where it was not grown."""
@@ -196,119 +192,79 @@ class Trial(Estimates):
     @property
     def gls(self) -> pd.DataFrame:
         """The estimate and se with treatments fixed (equation 13), at that model's own REML variances."""
-        equations, centre = self._equations("gls"), self._y.mean()
-        found = {
-            "estimate": centre + equations.means(self._y - centre),
-            "se": np.sqrt(equations.variances(equations.treatments)),
-        }
-        return pd.DataFrame(found, self.estimate.index)
+        return pd.DataFrame({"estimate": self._fixed.estimate, "se": self._fixed.errors}, self._layout.labels)
 
     @property
     def means_covariance(self) -> MeansCovariance | None:
         """The a and b of equation 10, with treatments fixed, or None where the theorem does not apply."""
-        design, variances = self.design, self._fixed_variances
-        if (
-            variances is None
-            or design.treatments < 4
-            or not (self._models.blocks_only and self._layout.balanced)
-        ):
+        design = self.design
+        if self._no_gls or design.treatments < 4 or not (self._models.blocks_only and self._layout.balanced):
             return None
-        r, block = design.plots / design.treatments, sum(variances.others.values())
+        residual = self._fixed.fit.sigma**2
+        r, block = design.plots / design.treatments, sum(self._fixed.variances.values())
         if design.concurrence is None or design.complete:
-            return MeansCovariance(variances.residual / r, block / design.blocks)
+            return MeansCovariance(residual / r, block / design.blocks)
         share = design.concurrence / r
-        a = (variances.residual + (1 - share) * block) / r
+        a = (residual + (1 - share) * block) / r
         return MeansCovariance(a, share * block / r)
 
     @property
     def heritability(self) -> float:
-        """Cullis's: 1 less the mean error variance of a difference over twice the entries' variance."""
-        genetic = self._variances.treatment
-        return 1 - self._random.mean_difference_variance(self._entries) / (2 * genetic) if genetic else 0.0
+        """Cullis's: 1 less a difference's mean error variance over its prior one, in tested entries."""
+        return self._random.heritability
 
     def sed(self, of: Literal["estimate", "gls"] = "estimate") -> pd.DataFrame:
         """The standard error of the difference of every pair, with the variances taken as known.
 
         `compare` also allows for the uncertainty in the variances.
         """
-        return pd.DataFrame(self._equations(of).difference_errors(), self.estimate.index, self.estimate.index)
+        means = self._means(of)
+        return pd.DataFrame(means.difference_errors(), means.labels, means.labels)
 
     @property
     def average_sed(self) -> pd.Series:
-        """The root mean square of `sed` over all pairs, for "estimate" and any "gls"."""
+        """The root mean square of `sed` over all tested pairs, for "estimate" and any "gls"."""
         kinds = ["estimate"] if self._no_gls else ["estimate", "gls"]
-        variances = [self._equations(of).mean_difference_variance() for of in kinds]
+        variances = [self._means(of).difference_variance for of in kinds]
         return pd.Series(np.sqrt(variances), kinds, name="average_sed")
 
     def summary(self) -> Summary:
-        summary, sed = super().summary(), self.average_sed.rename({"estimate": "EBLUP", "gls": "GLS"})
-        errors = ", ".join(f"{value:.4g} ({name})" for name, value in sed[sed > 0].items())
-        facts = [str(self.design), *summary.facts, f"Heritability (Cullis): {self.heritability:.3f}"]
-        if errors:
-            facts.append(f"Average standard error of a difference: {errors}")
+        summary = super().summary()
+        found = [str(self.design), *summary.facts, *facts.of_precision(self.heritability, self.average_sed)]
         if covariance := self.means_covariance:
-            facts.append(
+            found.append(
                 f"Covariance of the raw means: aI + bJ, with a = {covariance.a:,.5g}, b = {covariance.b:,.5g}"
             )
-        facts += [*self._model_facts(), *self._classical_facts()]
+        found += facts.of_model(self._choice, self._random)
+        if not self._no_gls:
+            found.append(facts.of_test(self._classical, self.level))
+        if count := int((self._residuals["p_value"] < classical.FALSE_ALARM).sum()):
+            found.append(f"Outlying, and kept: {counted(count, 'row')}; see outliers() or --table outliers")
         tables = {
             "": summary.tables[""].drop(columns=["gls_se", "shrinkage"], errors="ignore"),
-            "Variance components": self.varcomp().drop(columns="term"),
+            "Variance components": facts.variance_table(self.varcomp()),
         }
-        return replace(summary, facts=facts, tables=tables)
+        return replace(summary, facts=found, tables=tables)
 
     def __getstate__(self) -> dict[str, Any]:
+        """Without what is large, and is worked out again when needed."""
         return {
             name: value
             for name, value in vars(self).items()
-            if not isinstance(value, Equations | Environments)
+            if not isinstance(value, FixedMeans | Environments)
         }
 
-    def _model_facts(self) -> list[str]:
-        models, facts = self._models, []
-        if self.checks:
-            facts.append(f"Checks, which are not shrunk: {listing(self.checks, 10)}")
-        if models.covariates:
-            slopes = self.fit.coefficients.iloc[-len(models.covariates) :]
-            names = (models.names[role] for role in models.covariates)
-            listed = ", ".join(f"{name} (slope {b:.4g})" for name, b in zip(names, slopes, strict=True))
-            facts.append(f"Adjusted to the mean of {listed}")
-        if kept := [name for name, term in models.terms.items() if term.is_line]:
-            facts.append(f"Row and column effects kept: {', '.join(kept)}")
-        if self._dropped_lines:
-            facts.append(
-                f"Row and column effects left out, having no variance: {', '.join(self._dropped_lines)}"
-            )
-        if self._layout.subsamples:
-            facts.append(f"The plots have {counted(len(self._y), 'sample')} in all")
-        return facts
-
-    def _classical_facts(self) -> list[str]:
-        facts = []
-        if not self._no_gls and not self._classical["den_df"]:
-            facts.append("The layout leaves no degrees of freedom for an F test or an LSD")
-        elif not self._no_gls:
-            found = self._classical
-            p_value = "p < 0.0001" if found["p_value"] < 1e-4 else f"p = {found['p_value']:.2g}"
-            test = (
-                f"F = {found['statistic']:.3g} on {found['df']:,.0f} and {found['den_df']:,.0f} df, {p_value}"
-            )
-            cv = "" if np.isnan(found["cv"]) else f"; CV {found['cv']:.1f}%"
-            facts.append(f"{test}; LSD ({100 * (1 - self.level):g}%) {found['lsd']:.4g}{cv}")
-        if count := int((self._residuals["p_value"] < classical.FALSE_ALARM).sum()):
-            facts.append(f"Outlying, and kept: {counted(count, 'row')}; see outliers() or --table outliers")
-        return facts
-
     def _details(self) -> dict[str, Any]:
-        layout, variances = self._layout, self._variances
+        layout, untested = self._layout, (0, len(self) - len(self._layout.labels))
         raw = np.bincount(layout.treatment[layout.first_rows], layout.plot_means(self._y)) / layout.counts
-        details = {"raw": raw, "n": layout.counts, "prior_mean": self.prior.mean}
+        padded = partial(np.pad, pad_width=untested, constant_values=np.nan)
+        details = {"raw": padded(raw), "n": np.pad(layout.counts, untested), "prior_mean": self.prior.mean}
         if self.checks:
             details["percent_of_checks"] = self._percent(self.estimate[~self._entries].mean())
         if self.design.complete and self._models.blocks_only:
-            details["shrinkage"] = 1 / (1 + layout.counts * variances.treatment / variances.residual)
+            details["shrinkage"] = 1 / (1 + layout.counts * self._random.prior_variances / self.fit.sigma**2)
         if not self._no_gls:
-            details["gls"], details["gls_se"] = self.gls.to_numpy().T
+            details["gls"], details["gls_se"] = padded(self._fixed.estimate), padded(self._fixed.errors)
         if covariance := self.means_covariance:
             stein = james_stein(raw, np.sqrt(covariance.a), positive_part=self._positive_part)
             details["james_stein"] = stein.estimate.to_numpy()
@@ -331,7 +287,7 @@ class Trial(Estimates):
 
     @property
     def _entries(self) -> Mask:
-        return self._models.check_codes == 0
+        return self._random.entries
 
     @property
     def _df(self) -> int:
@@ -339,30 +295,24 @@ class Trial(Estimates):
 
     @cached_property
     def _classical(self) -> pd.Series:
-        equations = self._fixed
-        assert self._fixed_variances is not None
-        return classical.analysis(self._models, self._y, equations, self._fixed_variances, self.level)
+        return classical.analysis(self._fixed, self.level)
 
     @cached_property
     def _residuals(self) -> pd.DataFrame:
-        return classical.studentised(self._random, self._y, self._layout.environment)
+        return classical.studentised(self._random.residuals, self._y, self._layout.environment)
 
     @cached_property
     def _environments(self) -> Environments:
         if not self._models.series:
             raise ShrinkageError("This needs two or more environments. Give --environment (environment=).")
-        return Environments(self._models, self._y, self._random, self._variances)
+        return Environments(self._random)
 
-    def _equations(self, of: str) -> Equations:
+    def _means(self, of: str) -> Means:
         one_of(of, "of", ("estimate", "gls"))
         return self._fixed if of == "gls" else self._random
 
     @cached_property
-    def _random(self) -> Equations:
-        return Equations(self._models, self._variances)
-
-    @cached_property
-    def _fixed(self) -> Equations:
-        if self._fixed_variances is None:
+    def _fixed(self) -> FixedMeans:
+        if self._no_gls:
             raise ShrinkageError(self._no_gls)
-        return Equations(self._models, self._fixed_variances)
+        return FixedMeans.beside(self._random)

@@ -24,6 +24,11 @@ class LayoutTerm(NamedTuple):
         """The field's rows, or its columns."""
         return not self.has_treatment and self.roles[-1] in ("row", "column")
 
+    @property
+    def is_block(self) -> bool:
+        """Or a replicate."""
+        return not self.has_treatment and self.roles[-1] in ("block", "replicate")
+
 
 def layout_terms(layout: Plots, fixed: Integers) -> list[LayoutTerm]:
     """Leaving out those that repeat the `fixed` groups, the residual or an earlier term."""

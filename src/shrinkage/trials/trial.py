@@ -9,6 +9,7 @@ from shrinkage.core.errors import ShrinkageError, left_out_notes, listing
 from shrinkage.formula import ModelData, Role
 from shrinkage.tables.columns import Columns
 from shrinkage.trials.adjustments import as_list, centred_covariates, check_positions
+from shrinkage.trials.choice import choose
 from shrinkage.trials.models import Models
 from shrinkage.trials.plots import Plots, read_plots
 from shrinkage.trials.questions import PlotClues
@@ -31,7 +32,10 @@ def trial(
     column: Any = None,
     checks: Any = None,
     covariates: Any = None,
+    relationship: Any = None,
     subsamples: bool = False,
+    spatial: bool = True,
+    one_variance: bool = False,
     as_given: bool = False,
     positive_part: bool = True,
     level: float = 0.95,
@@ -52,13 +56,19 @@ def trial(
     environment : column or list of columns, optional
         Such as "site" or ["year", "site"]. The treatments interact with each, and with their combination.
     row, column : column, optional
-        The field's rows and columns, as random effects.
+        The field's rows and columns, as random effects. With both, neighbouring plots may be correlated.
     checks : label or list of labels, optional
         Treatments that are fixed, so neither shrunk nor part of the others' variance.
     covariates : column or list of columns, optional
         Fixed effects of the plots. The means are adjusted to the covariates' means.
+    relationship : DataFrame or Pedigree, optional
+        How the treatments are related, as for `lmer`. Those in it that have no plots are estimated too.
     subsamples : bool
         The rows of one treatment in one block (and row and column) are samples from one plot.
+    spatial : bool
+        False fits no correlation between neighbouring plots, even where the data show one.
+    one_variance : bool
+        Give all environments one residual variance, even where theirs clearly differ.
     as_given : bool
         Ask nothing about the layout.
     positive_part : bool
@@ -75,6 +85,7 @@ def trial(
     """
     positive_part = true_or_false(positive_part, "positive_part")
     subsamples, as_given = true_or_false(subsamples, "subsamples"), true_or_false(as_given, "as_given")
+    spatial, one_variance = true_or_false(spatial, "spatial"), true_or_false(one_variance, "one_variance")
     if response is None:
         raise ShrinkageError("Name the response: the column that was measured on each plot.")
     data = Columns(data)
@@ -87,7 +98,7 @@ def trial(
     others += [("environment", name) for name in environment] + [("covariate", name) for name in covariates]
     used = [response, treatment, replicate, *(name for _, name in others)]
     if _is_absent_default(block, "block", data):
-        if not _nothing_is_left(data, used):
+        if not _nothing_is_left(data, used, relationship is not None):
             raise ShrinkageError(
                 f"There is no column 'block'. Give --block one of {listing(data.names, 10)} (block=), or "
                 "--no-block (block=None)."
@@ -103,6 +114,7 @@ def trial(
         row=row,
         column=column,
         subsamples=subsamples,
+        related=relationship is not None,
     )
     if layout.environments == 1 and layout.replicates > MOST_REPLICATES:
         raise ShrinkageError(
@@ -119,18 +131,19 @@ def trial(
                 "A treatment's repeats within a block are taken as separate plots. If they are samples from "
                 "one plot, give --subsamples (subsamples=True)."
             )
-    models = Models(layout, response, centred_covariates(table, covariates), check_positions(checks, layout))
-    return Trial(models, y, table.index, notes, positive_part, level)
+    adjustments = centred_covariates(table, covariates), check_positions(checks, layout)
+    choice = choose(Models(layout, response, *adjustments, relationship), y, spatial, one_variance)
+    return Trial(choice, y, table.index, notes, positive_part, level)
 
 
 def _is_absent_default(name: Any, default: str, data: Columns) -> bool:
     return isinstance(name, str) and name == default and default not in data
 
 
-def _nothing_is_left(data: Columns, used: list[Any]) -> bool:
-    """Some layout was named, and there is no column that could be its blocks."""
+def _nothing_is_left(data: Columns, used: list[Any], related: bool) -> bool:
+    """Some layout or a relationship was given, and there is no column that could be its blocks."""
     named = [name for name in used if name is not None and np.ndim(name) == 0]
-    return len(named) > 2 and all(name in named for name in data.names)
+    return (len(named) > 2 or related) and all(name in named for name in data.names)
 
 
 def _covariate_names(covariates: Any, data: Columns) -> list[Any]:

@@ -8,6 +8,7 @@ import typer
 from shrinkage.cli.shared.estimates import View
 from shrinkage.cli.shared.inputs import Reader, columns
 from shrinkage.cli.shared.output import Output
+from shrinkage.cli.shared.relationships import read_relationships
 from shrinkage.core.errors import ShrinkageError, listing
 
 if TYPE_CHECKING:
@@ -53,6 +54,18 @@ def command(
     covariates: Annotated[
         str | None, typer.Option(metavar="COLUMNS", help='What to adjust the plots for: "stand + moisture".')
     ] = None,
+    relationship: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="A pedigree, kinship matrix or markers. It ranks untested lines too."
+        ),
+    ] = None,
+    no_spatial: Annotated[
+        bool, typer.Option("--no-spatial", help="Fit no correlation between neighbouring plots.")
+    ] = False,
+    one_variance: Annotated[
+        bool, typer.Option("--one-variance", help="Give all environments one residual variance.")
+    ] = False,
     subsamples: Annotated[
         bool, typer.Option("--subsamples", help="A treatment's rows in one block are samples from one plot.")
     ] = False,
@@ -79,7 +92,7 @@ def command(
     """
     from shrinkage import trial
 
-    out.check(file)
+    out.check(file, relationship)
     if no_replicate and replicate is not None:
         raise ShrinkageError("--replicate and --no-replicate contradict each other. Give one of them.")
     if no_block and block is not None:
@@ -112,7 +125,10 @@ def command(
         column=column,
         checks=_check_names(checks or [], data[treatment]),
         covariates=covariates,
+        relationship=None if relationship is None else read_relationships(relationship, reader.encoding),
         subsamples=subsamples,
+        spatial=not no_spatial,
+        one_variance=one_variance,
         as_given=as_given,
         level=view.level,
     )

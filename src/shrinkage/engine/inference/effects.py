@@ -7,7 +7,7 @@ residual variance, and means are relative to the least-squares fit.
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.engine.model.combinations import Combinations
+from shrinkage.engine.model.combinations import Combinations, DenseCombinations
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.solve.conditional import MOST_CELLS, Conditional
 from shrinkage.engine.solve.solution import Solution
@@ -24,7 +24,11 @@ class Effects:
         return wanted.of(solution.coefficients, solution.effects, self.layout)
 
     def variance(self, wanted: Combinations) -> Floats:
-        solution, variance = self.solution, self.conditional.variance(wanted)
+        return self.conditional.variance(wanted) + self.variance_through_fixed(wanted)
+
+    def variance_through_fixed(self, wanted: Combinations) -> Floats:
+        """What not knowing the fixed effects adds."""
+        solution, variance = self.solution, np.zeros((len(self.solution.r2), len(wanted)))
         size = max(1, MOST_CELLS // solution.columns[:, 0].size)
         for start in range(0, len(wanted), size):
             rows = slice(start, start + size)
@@ -33,6 +37,19 @@ class Effects:
             )
             variance[:, rows] += np.einsum("bcr,bcr->br", along, along)
         return variance
+
+    def covariances(
+        self, totals: DenseCombinations, wanted: Combinations | None = None
+    ) -> tuple[Floats, Floats]:
+        """The variance of each total, (B, c), and its covariance with each combination, (B, c, rows)."""
+        whitener, moved = -self.solution.columns[:, :-1, :-1], self.solution.column_effects[:, :-1]
+        along = totals.of(whitener, moved).mT
+        coefficients, effects = (
+            along @ whitener,
+            along @ moved + self.conditional.covariance_times(totals.z[None]),
+        )
+        own = (coefficients * totals.x).sum(2) + (effects * totals.z).sum(2)
+        return own, own[..., :0] if wanted is None else wanted.of(coefficients, effects, self.layout)
 
     def draw(self, wanted: Combinations, scale: Floats, rng: np.random.Generator) -> Floats:
         """Joint draws (B, c, rows), where `scale` (B, c) is each one's residual standard deviation."""

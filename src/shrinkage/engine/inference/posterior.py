@@ -13,7 +13,7 @@ from shrinkage.engine.inference.effects import Effects
 from shrinkage.engine.inference.nodes import Neighbourhood, Nodes, posterior_nodes
 from shrinkage.engine.inference.working import matched_linear_model, weighted_linear_model
 from shrinkage.engine.model.cholesky import log_determinant, whiten
-from shrinkage.engine.model.combinations import Combinations
+from shrinkage.engine.model.combinations import Combinations, DenseCombinations
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, solution_at_optimum
@@ -104,8 +104,13 @@ class Posterior:
         return np.sqrt(self.at_estimate.conditional.variance(self.design.translate(wanted))[0] * residual)
 
     @one_thread()
-    def mean_squared_error(self, wanted: Combinations, noise: Floats | float = 0.0) -> Floats:
-        """Of the estimate of each combination, or of it plus `noise` times the residual variance."""
+    def mean_squared_error(
+        self, wanted: Combinations, noise: Floats | float = 0.0, shared: DenseCombinations | None = None
+    ) -> Floats:
+        """Of the estimate of each combination, or of it plus `noise` times the residual variance.
+
+        `shared` is one total, in the design's own basis, that is added to every combination.
+        """
         wanted = self.design.translate(wanted)
         estimate = self._estimate(wanted)
         nodes = self.nodes.thinned(max(16, 10_000_000 // max(len(wanted), 1)))
@@ -113,14 +118,17 @@ class Posterior:
         # variances' uncertainty then enters through the estimates alone.
         layout, error = self.design.layout, np.zeros(len(wanted))
         large = len(wanted.parts) > 1 and min(len(wanted), layout.remaining) * layout.size > 5e5
-        once = self.at_estimate.variance(wanted) if large else None
+        once = _variance_with(self.at_estimate, wanted, shared) if large else None
+        best = self.at_estimate.solution
         for chunk, solution in self._solutions(nodes.points, MOST_CELLS // max(len(wanted), 1)):
             effects = Effects(solution)
-            variance = (
-                effects.variance(wanted) if once is None else once
-            ) + noise * self.design.residual.scale
+            variance = _variance_with(effects, wanted, shared) if once is None else once
+            variance = variance + noise * self.design.residual.scale
+            shift = effects.mean(wanted) - estimate
+            if shared:
+                shift += shared.of(solution.coefficients - best.coefficients, solution.effects - best.effects)
             residual = self._residual(solution, nodes.points[chunk], max(self.residual_df - 2, 1))
-            error += nodes.weights[chunk] @ (variance * residual + (effects.mean(wanted) - estimate) ** 2)
+            error += nodes.weights[chunk] @ (variance * residual + shift**2)
         return error
 
     def draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:
@@ -151,6 +159,13 @@ class Posterior:
         if self.parameters.profiled:
             return solution.r2[:, None] / divisor
         return points.values[:, self.parameters.residual]
+
+
+def _variance_with(effects: Effects, wanted: Combinations, shared: DenseCombinations | None) -> Floats:
+    if shared is None:
+        return effects.variance(wanted)
+    own, across = effects.covariances(shared, wanted)
+    return np.maximum(effects.variance(wanted) + 2 * across[:, 0] + own, 0)
 
 
 class GeneralisedPosterior(Posterior):

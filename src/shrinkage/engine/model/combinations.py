@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.engine.model.layout import Layout
+from shrinkage.engine.model.levels import level_sums
 
 
 class TermRows(NamedTuple):
@@ -48,3 +49,25 @@ class Combinations:
         for part in self.parts:
             values += part.of(effects, layout)
         return values
+
+
+class DenseCombinations(NamedTuple):
+    """A few combinations that each involve many effects, such as a mean over all the levels."""
+
+    x: Floats  # (c, p)
+    z: Floats  # (c, effects)
+
+    @classmethod
+    def summing(cls, rows: Combinations, weights: Floats, layout: Layout) -> "DenseCombinations":
+        """The `rows` with each of `weights` (c, rows). A new level gives zero."""
+        z = np.zeros((len(weights), layout.size))
+        for term, codes, own in rows.parts:
+            span, seen = layout.terms[term], np.maximum(codes, 0).astype(np.int32)
+            z[:, span.effects] += level_sums(seen, span.levels, weights, own * (codes >= 0)).reshape(
+                len(z), -1
+            )
+        return cls(weights @ rows.x.T, z)
+
+    def of(self, coefficients: Floats, effects: Floats) -> Floats:
+        """Their values, (..., c), at `coefficients` (..., p) and `effects` (..., effects)."""
+        return coefficients @ self.x.T + effects @ self.z.T

@@ -122,7 +122,7 @@ class Conditional:
             for column in range(term.width):
                 units = np.zeros((1, len(batch), self.layout.size))
                 units[0, np.arange(len(batch)), term.effects.start + column * term.levels + batch] = 1
-                covariances = self._covariance_times(units)
+                covariances = self.covariance_times(units)
                 for place, codes, z in some:
                     mine = self.layout.terms[place]
                     own = mine.unfold(covariances[..., mine.effects]).swapaxes(1, 2)
@@ -148,7 +148,8 @@ class Conditional:
         )
         return self._effects(own, factor.colour(rest) if factor else rest) * scale[..., None]
 
-    def _covariance_times(self, vectors: Floats) -> Floats:
+    def covariance_times(self, vectors: Floats) -> Floats:
+        """The covariance of all the effects, times each of `vectors` (1, c, effects)."""
         spherical, first = self.root.transposed_times(vectors), self.layout.first
         own, rest = first.unfold(spherical[..., first.effects]), spherical[..., self.layout.eliminated :]
         if factor := self.elimination.factor:

@@ -1,0 +1,134 @@
+"""Choose among a layout's models: each further part is kept only where the data support it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.core.arrays import Floats
+from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.mixed import MixedFit
+from shrinkage.mixed.combinations import LinearEffects
+from shrinkage.trials import environment_variances as environments
+from shrinkage.trials.means import RandomMeans
+from shrinkage.trials.models import Models, converged, variances_of
+
+# Falls in the REML criterion that chance gives one time in twenty.
+ONE_VARIANCE = 2.71  # which is on its boundary
+TWO_CORRELATIONS = 5.99
+WORTH_A_NUGGET = 1.0  # a smooth trend under much noise shows only weakly until the nugget is fitted
+FEWEST_UNREPEATED = 4  # environments, for variances that show only in how those disagree
+COLLAPSED = 0.01  # of an environment's mean square: a fitted variance that has run to its boundary
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    models: Models
+    fit: MixedFit
+    separate: pd.DataFrame | None = None  # each environment's own analysis
+    notes: tuple[str, ...] = ()
+    dropped_lines: tuple[str, ...] = ()
+    dropped_blocks: tuple[str, ...] = ()
+    no_spatial: str = ""  # why a field has no correlation
+
+
+def choose(models: Models, y: Floats, spatial: bool, one_variance: bool) -> Choice:
+    choice = (
+        _series(models, y, one_variance) if models.series else Choice(models, models.random_treatments(y))
+    )
+    if choice.fit.dropped_columns:
+        raise ShrinkageError(
+            f"{listing(choice.fit.dropped_columns)} cannot be told from the replicates, checks and other "
+            "covariates. Leave that covariate or check out."
+        )
+    choice = _without_idle_terms(choice, y)
+    if spatial and len(models.layout.given("row", "column")) == 2:
+        choice = _without_idle_terms(_with_spatial(choice, y), y)
+    if models.relationship is not None and models.layout.counts.max() > 1:
+        other = _attempt(choice, choice.models.changed(unrelated=True), y)
+        if other and _gain(choice, other) > ONE_VARIANCE:
+            choice = other
+    return choice
+
+
+def _attempt(choice: Choice, models: Models, y: Floats) -> Choice | None:
+    try:
+        return replace(choice, models=models, fit=converged(models.random_treatments, y))
+    except ShrinkageError:
+        return None
+
+
+def _gain(simpler: Choice, other: Choice | None) -> float:
+    return simpler.fit.criterion - other.fit.criterion if other else -np.inf
+
+
+def _series(models: Models, y: Floats, one_variance: bool) -> Choice:
+    """With a residual variance for each environment, if they clearly differ."""
+    layout, pooled = models.layout, None
+    separate = evidence = environments.separate_analyses(models, y)
+    # The residuals of samples are not the plots' errors, which the separate analyses show.
+    unrepeated = environments.informative(separate).mean() <= 0.5 and layout.environments >= FEWEST_UNREPEATED
+    if unrepeated or layout.subsamples:
+        pooled = models.random_treatments(y)
+        evidence = environments.from_residuals(layout, LinearEffects(pooled).residuals())
+    if not environments.clearly_differ(evidence):
+        return Choice(models, pooled or models.random_treatments(y), separate)
+    own = evidence["residual_variance"].where(environments.informative(evidence))
+    if not one_variance:
+        several = models.changed(variance_groups=environments.variance_groups(evidence))
+        with suppress(ShrinkageError):
+            fit = converged(several.random_treatments, y)
+            if not (layout.environment_means(LinearEffects(fit).row_variances()) < COLLAPSED * own).any():
+                return Choice(several, fit, separate)
+    cause = "as asked" if one_variance else "since these data cannot determine one for each"
+    note = (
+        f"The environments' residual variances clearly differ, {environments.extremes(own)}. The model gives "
+        f"them one variance, {cause}, so noisy environments count for too much, and the errors within quiet "
+        "ones are too large."
+    )
+    return Choice(models, pooled or models.random_treatments(y), separate, (note,))
+
+
+def _without_idle_terms(choice: Choice, y: Floats) -> Choice:
+    """Without the rows and columns whose variance is estimated at zero, or blocks that a trend replaces."""
+    models, variances = choice.models, variances_of(choice.fit)
+    lines = [name for name in models.lines if not variances[name]]
+    blocks = [name for name in models.blocks if models.spatial and not variances[name]]
+    if not (lines or blocks) or not (fewer := _attempt(choice, models.without(lines + blocks), y)):
+        return choice
+    fewer = replace(
+        fewer, dropped_lines=(*choice.dropped_lines, *lines), dropped_blocks=(*choice.dropped_blocks, *blocks)
+    )
+    return _without_idle_terms(fewer, y)
+
+
+def _with_spatial(choice: Choice, y: Floats) -> Choice:
+    models, layout = choice.models, choice.models.layout
+    if layout.subsamples:
+        return replace(choice, no_spatial="not fitted to subsamples")
+    if models.variance_groups is not None:
+        models = models.scaled(layout.environment_means(LinearEffects(choice.fit).row_variances()))
+    smooth = _attempt(choice, models.changed(spatial=True), y)
+    if smooth is None:
+        return replace(choice, no_spatial="left out, since this layout cannot determine it")
+    best, needed = smooth, TWO_CORRELATIONS
+    if _gain(choice, smooth) > WORTH_A_NUGGET:
+        rough = _attempt(choice, smooth.models.changed(nugget=True), y)
+        if rough and _gain(smooth, rough) > ONE_VARIANCE:
+            best, needed = rough, TWO_CORRELATIONS + ONE_VARIANCE
+    if _gain(choice, best) <= needed:
+        return replace(choice, no_spatial="left out, since the data show none")
+    return best if models.scales is None else _rescaled(best, y)
+
+
+def _rescaled(choice: Choice, y: Floats) -> Choice:
+    """An environment should count by the noise that its trend leaves, and not by the trend."""
+    models, layout = choice.models, choice.models.layout
+    assert models.scales is not None
+    values, variances, left = RandomMeans(models, y, choice.fit).residuals
+    # A few degrees of freedom for the present scale keep an environment with few plots near it.
+    squares = np.bincount(layout.environment, values**2 / variances) + environments.FEWEST_DF
+    ratios = squares / (np.bincount(layout.environment, left) + environments.FEWEST_DF)
+    other = _attempt(choice, models.scaled(models.scales * ratios), y)
+    return other if other and _gain(choice, other) > 0 else choice
