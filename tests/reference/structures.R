@@ -354,6 +354,27 @@ root_of <- function(k) {
   factors$P1. %*% factors$L
 }
 
+# From the curvature of Laplace's criterion on whole matrices, since lme4's own is too rough to difference.
+# For one variance and a canonical link.
+laplace_errors <- function(fit) {
+  family <- family(fit)
+  x <- getME(fit, "X")
+  y <- getME(fit, "y")
+  criterion <- function(p) {
+    z <- as.matrix(getME(fit, "Z")) * p[1]
+    u <- getME(fit, "u")
+    for (step in 1:8) {
+      mu <- family$linkinv(drop(x %*% p[-1] + z %*% u))
+      curvature <- crossprod(z * sqrt(weights(fit) * family$variance(mu))) + diag(length(u))
+      u <- u + drop(solve(curvature, crossprod(z, weights(fit) * (y - mu)) - u))
+    }
+    family$aic(y, weights(fit), mu, weights(fit)) + sum(u^2) + c(determinant(curvature)$modulus)
+  }
+  p <- c(getME(fit, "theta"), fixef(fit))
+  stopifnot(abs(criterion(p) + 2 * logLik(fit)) < 1e-4)
+  sqrt(2 * diag(solve(optimHess(p, criterion, control = list(ndeps = rep(1e-4, length(p)))))))[-1]
+}
+
 # lme4 with a stand-in factor for each term, whose Z is then replaced by the members times a root of K.
 by_modular <- function(m) {
   frame <- m$frame
@@ -384,10 +405,12 @@ by_modular <- function(m) {
       objective <- do.call(mkGlmerDevfun, c(parsed, list(control = glmerControl(tolPwrss = 1e-12))))
       optimizeGlmer(objective)
       objective <- updateGlmerDevfun(objective, parsed$reTrms)
-      found <- do.call(optimizeGlmer, c(objective, settings, stage = 2, calc.derivs = TRUE))
+      found <- do.call(optimizeGlmer, c(objective, settings, stage = 2))
     }
     fit <- mkMerMod(environment(objective), found, parsed$reTrms, parsed$fr)
-    from_lme4(fit, m, VarCorr(fit)[places])
+    result <- from_lme4(fit, m, VarCorr(fit)[places])
+    if (!is.null(m$family)) result$se <- laplace_errors(fit)
+    result
   })
 }
 
