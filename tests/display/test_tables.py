@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
-from shrinkage.display.formatting import format_table
+from shrinkage.display.digits import with_commas, written
+from shrinkage.display.formatting import format_table, interval_text
 from shrinkage.display.summary import Summary, to_html, to_text
 
 
@@ -19,10 +21,10 @@ def test_a_whole_summary():
     )
     assert to_text(Summary("Title", ["A fact"], {"Fixed": table}, ["A note."]), width=80) == (
         "Title\nA fact\n\nFixed\n"
-        "term         estimate     se      n\n"
-        "-----------  --------  -----  -----\n"
-        "(Intercept)     251.4  6.825  1,800\n"
-        "Days             10.5  1.546     18\n"
+        "term         estimate    se      n\n"
+        "-----------  --------  ----  -----\n"
+        "(Intercept)    251.41  6.83  1,800\n"
+        "Days            10.47  1.55     18\n"
         "\nA note."
     )
 
@@ -89,3 +91,79 @@ def test_a_wide_table_continues_below_with_every_number():
     lines = text(table).splitlines()
     assert max(map(len, lines)) <= 80
     assert all(f"{1234567 + i:,}" in "".join(lines) for i in range(20))
+
+
+def cells(**columns):
+    return {own.heading: own.cells for own in format_table(pd.DataFrame(columns)).values}
+
+
+def test_an_estimate_has_the_digits_that_its_error_warrants():
+    assert cells(estimate=[12.34567, -0.024031], se=[0.15, 0.00312]) == {
+        "estimate": ["12.3457", "-0.0240"],
+        "se": ["0.1500", "0.0031"],
+    }
+    assert cells(estimate=[52345.678, -0.024031], se=[1234.5, 0.00312]) == {
+        "estimate": ["52,346      ", "-0.02403"],
+        "se": ["1,234      ", "0.00312"],
+    }
+    assert cells(estimate=[2.1e-7, 1.0], se=[0.5, 0.5])["estimate"] == ["0.00", "1.00"]
+    assert cells(estimate=[1.234567e-9], se=[5e-13]) == {"estimate": ["1.23457e-09"], "se": ["5.00e-13"]}
+    assert cells(ratio=[0.987654], ratio_se=[0.00042])["ratio"] == ["0.98765"]
+    assert interval_text(100_000.1234, 100_000.11, 100_000.13) == (
+        "100,000.1234",
+        "100,000.1100",
+        "100,000.1300",
+    )
+
+
+def test_a_ratios_lower_limit_never_reads_as_zero():
+    assert float(cells(estimate=[50.0], se=[90.0], lower=[0.004], upper=[6000.0])["lower"][0]) == 0.004
+
+
+def test_criteria_keep_two_decimals():
+    assert cells(criterion=[1945.4321, 1963.0], aic=[1e6 / 3, 5.0]) == {
+        "criterion": ["1,945.43", "1,963.00"],
+        "aic": ["333,333.33", "5.00"],
+    }
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rounding_is_a_small_part_of_every_error(seed):
+    rng = np.random.default_rng(seed)
+    se = 10 ** (rng.uniform(-14, 14) + rng.uniform(0, 4) * rng.normal(size=12))
+    estimate = se * 10 ** rng.uniform(-3, 7, 12) * rng.choice([-1, 1], 12)
+    limits = {"estimate": estimate, "lower": estimate - 2 * se, "upper": estimate + 2 * se}
+    for columns in (limits, {"estimate": estimate, "se": se}):
+        for name, shown in cells(**columns).items():
+            read = np.array([float(cell.replace(",", "")) for cell in shown])
+            assert (np.abs(read - columns[name]) <= 0.051 * se).all()
+
+
+def test_numbers_are_written_as_python_writes_them():
+    rng = np.random.default_rng(0)
+    values = np.r_[rng.normal(size=2000) * 10 ** rng.uniform(-5, 11, 2000), np.arange(-999, 999) / 200]
+    decimals = rng.integers(0, 9, len(values))
+    shown = written(values, decimals, may_vanish=True).to_pylist()
+    assert [cell.rstrip() for cell in shown] == [
+        f"{v:z,.{d}f}" for v, d in zip(values, decimals, strict=True)
+    ]
+    assert len({len(cell) - len(cell.rstrip().partition(".")[0]) for cell in shown}) == 1
+    whole = np.r_[values.astype(np.int64), -1000, -1_000_000, -(2**63), 2**63 - 1]
+    assert with_commas(whole).to_pylist() == [f"{value:,}" for value in whole]
+
+
+@pytest.mark.parametrize("width", [60, 80, 120])
+@pytest.mark.parametrize("labelled", ["index", "levels", "columns", "nothing"])
+def test_every_part_of_a_wide_table_fits_and_names_its_rows(width, labelled):
+    numbers = pd.DataFrame({f"corr_{'long' * i}": [0.1, 0.2, 0.3] for i in range(25)})
+    names = {"a": [f"{'x' * 70}{i}{'x' * 70}" for i in range(3)], "b": ["東京" * 30] * 3}
+    table = numbers if labelled == "nothing" else pd.concat([pd.DataFrame(names), numbers], axis=1)
+    if labelled in ("index", "levels"):
+        table = table.set_index("a" if labelled == "index" else ["a", "b"])
+    shown = text(table, width=width)
+    assert max(map(cell_len, shown.splitlines())) <= width
+    labels = {
+        tuple(line.strip().split("  ")[0] for line in part.splitlines()[2:]) for part in shown.split("\n\n")
+    }
+    assert [len(set(own)) for own in labels] == [3]
+    assert shown.count("0.300") == 25

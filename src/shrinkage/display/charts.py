@@ -35,7 +35,7 @@ def intervals(
     A long table shows its two ends. `reference` names a value to draw a line at, and `form` writes the
     estimates in place of the usual digits.
     """
-    formatted = format_table(table[["estimate"]], MOST_NAMED)
+    formatted = format_table(table.filter(["estimate", "se", "lower", "upper"]), MOST_NAMED)
     shown = formatted.shown(table)
     values = shown.reindex(columns=["estimate", "lower", "upper", "raw"]).to_numpy(float, na_value=np.nan)
     marked = [reference[1]] if reference else []
@@ -45,7 +45,7 @@ def intervals(
     scale = scales.numbers([*values[:, :3].ravel(), *marked, *near])
     rules = "".join(_upright("grid", at) for at in scale(list(scale.ticks)))
     rules += "".join(_upright("reference", at) for at in scale(marked))
-    cells = list(map(form, values[:, 0])) if form else formatted.values[0].cells
+    cells = list(map(form, values[:, 0])) if form else list(map(str.rstrip, formatted.values[0].cells))
     rows = [
         f'<span>{html_text(label_text(label))}</span><svg height="24" aria-hidden="true">{rules}'
         f'{_interval(scale, *row)}</svg><span class="value">{html_text(cell)}</span>'

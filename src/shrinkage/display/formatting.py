@@ -1,19 +1,26 @@
-"""A table's values as text: the one place that chooses digits and rows, for terminals and notebooks."""
+"""A table's values as text: the one place that chooses rows and forms, for terminals and notebooks."""
 
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from shrinkage.core.arrays import Floats
+from shrinkage.core.progress import tick
+from shrinkage.display.digits import beside_errors, by_size, with_commas, written
 from shrinkage.display.text import printable
 
 MAX_ROWS = 40
 ROWS_AT_EACH_END = 10
 THE_REST = "For all rows, use the result's table."
 
-_P_VALUES = re.compile(r"[pq]_value")
+_P_VALUES = re.compile(r"[pq]_value|p_chi_squared")
+_CRITERIA = re.compile(r"criterion|aic|bic|log_likelihood|deviance")  # only their differences matter
 _UNIT_SCALE = re.compile(r"(p|prob|corr)_.*|shrinkage")
 _IDENTIFIERS = re.compile(r"(.*[_ ])?(year|season|id|code|label|unit|group|level)", re.IGNORECASE)
 _COUNTS = re.compile(r"n|n_.*|df|rank.*|trials|successes|rows|levels")
@@ -22,7 +29,7 @@ _COUNTS = re.compile(r"n|n_.*|df|rank.*|trials|successes|rows|levels")
 @dataclass(frozen=True)
 class Column:
     heading: str
-    cells: list[str]
+    cells: list[str]  # A number may end in spaces, which keep its point in line.
     numeric: bool = False
     shades: tuple[float, ...] = ()  # From 0 to 1, a cell each, for a page to tint them by.
 
@@ -53,11 +60,10 @@ def format_table(table: pd.DataFrame, max_rows: int | None = MAX_ROWS) -> TextTa
         gap = min(ROWS_AT_EACH_END, max_rows // 2)
         table = table.iloc[np.r_[:gap, total - gap : total]]
     labels = [
-        Column(label_text(name), [label_text(label) for label in table.index.get_level_values(level)])
+        Column(label_text(name), _label_cells(table.index.get_level_values(level)))
         for level, name in enumerate(table.index.names if labelled else [])
     ]
-    values = [_column(label_text(name), column) for name, column in table.items()]
-    return TextTable(labels, values, len(table), gap, total - len(table))
+    return TextTable(labels, _value_columns(table), len(table), gap, total - len(table))
 
 
 def label_text(label: object) -> str:
@@ -80,41 +86,58 @@ def percent(p: float) -> str:
     return ">99%" if p > 0.99 else f"{p:.0%}"
 
 
-def _column(heading: str, column: pd.Series) -> Column:
-    if column.dtype == object:
-        column = column.infer_objects()
-    numeric = column.dtype.kind in "fiu"
-    if not numeric or _IDENTIFIERS.fullmatch(heading):
-        return Column(heading, [label_text(value) for value in column], numeric)
-    if column.dtype.kind in "iu":
-        years = not _COUNTS.fullmatch(heading) and column.dropna().between(1800, 2200).all()
-        cells = ["" if pd.isna(value) else format(value, "d" if years else ",d") for value in column]
-    else:
-        cells = _floats(heading, column.to_numpy(float, na_value=np.nan).tolist())
-    return Column(heading, cells, numeric=True)
+def interval_text(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
+    """An estimate and its limits, for a sentence."""
+    row = pd.DataFrame({"estimate": [estimate], "lower": [lower], "upper": [upper]}, dtype=float)
+    first, second, third = (column.cells[0] for column in format_table(row).values)
+    return first, second, third
 
 
-def _floats(heading: str, values: list[float]) -> list[str]:
+def _label_cells(labels: pd.Index | pd.Series) -> list[str]:
+    if labels.dtype.kind in "iu" and not labels.hasnans:
+        return list(map(str, labels.tolist()))
+    cells = labels.tolist()
+    if set(map(type, cells)) == {str} and printable(whole := "".join(cells)) == whole:
+        return cells
+    return list(map(label_text, cells))
+
+
+def _value_columns(table: pd.DataFrame) -> list[Column]:
+    columns = [(label_text(name), column.infer_objects()) for name, column in table.items()]
+    floats = {name: _floats(column) for name, column in columns if column.dtype.kind == "f"}
+    repeated = {name for name, times in Counter(name for name, _ in columns).items() if times > 1}
+    measured = beside_errors({name: floats[name] for name in floats if name not in repeated})
+    formatted = []
+    for heading, column in columns:
+        numeric = column.dtype.kind in "fiu"
+        if not numeric or _IDENTIFIERS.fullmatch(heading):
+            cells = _label_cells(column)
+        elif column.dtype.kind in "iu":
+            cells = _integer_cells(heading, column)
+        else:
+            text = measured[heading] if heading in measured else _float_text(heading, _floats(column))
+            cells = text.to_pylist()
+        formatted.append(Column(heading, cells, numeric))
+        tick()
+    return formatted
+
+
+def _floats(column: pd.Series) -> Floats:
+    return column.to_numpy(float, na_value=np.nan)
+
+
+def _integer_cells(heading: str, column: pd.Series) -> list[str]:
+    if not _COUNTS.fullmatch(heading) and column.dropna().between(1800, 2200).all():  # years
+        return _label_cells(column)
+    return pc.if_else(column.isna().to_numpy(), "", with_commas(column.fillna(0).to_numpy())).to_pylist()
+
+
+def _float_text(heading: str, values: Floats) -> pa.Array:
     if _P_VALUES.fullmatch(heading):
-        return ["<0.0001" if p < 1e-4 else _float(p, 4) for p in values]
-    if _UNIT_SCALE.fullmatch(heading) and not any(abs(value) > 1 for value in values):
-        return ["" if math.isnan(value) else f"{value:z.3f}" for value in values]
-    decimals = _decimals(sorted(abs(value) for value in values if math.isfinite(value) and value))
-    return [_float(value, decimals) for value in values]
-
-
-def _decimals(sizes: list[float]) -> int:
-    """Enough decimals for four digits of the largest value and, within reason, three of the small ones."""
-    if all(size.is_integer() for size in sizes):
-        return 0
-    largest, small = (math.floor(math.log10(size)) for size in (sizes[-1], sizes[len(sizes) // 4]))
-    return max(3 - largest, min(2 - small, 6 - largest), 0)
-
-
-def _float(value: float, decimals: int) -> str:
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else str(value)
-    # A small coefficient must not read as zero, which has a meaning of its own for a variance.
-    if decimals > 8 or abs(value) >= 1e12 or 0 < abs(value) < 10.0**-decimals:
-        return f"{value:.2e}" if value else "0"
-    return f"{value:z,.{decimals}f}"
+        small = values < 1e-4
+        return pc.if_else(small, "<0.0001", written(np.where(small, 0, values), 4))
+    if _UNIT_SCALE.fullmatch(heading) and not (np.abs(values) > 1).any():
+        return written(values, 3, may_vanish=True)
+    if _CRITERIA.fullmatch(heading):
+        return written(values, 2, may_vanish=True)
+    return written(values, by_size(values))

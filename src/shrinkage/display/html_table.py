@@ -29,4 +29,8 @@ def _shade(column: Column, row: int) -> str:
 
 
 def _cell(tag: str, column: Column, text: str, style: str = "") -> str:
+    if column.numeric and text.endswith(" "):
+        number = text.rstrip()
+        point = "" if "." in number else "\N{PUNCTUATION SPACE}"
+        text = (number + point).ljust(len(text), "\N{FIGURE SPACE}")
     return f'<{tag} style="text-align:{"right" if column.numeric else "left"}{style}">{escape(text)}</{tag}>'

@@ -9,7 +9,7 @@ import pandas as pd
 from shrinkage.core.arguments import one_of
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.display import charts
-from shrinkage.display.formatting import format_table, label_text, percent
+from shrinkage.display.formatting import interval_text, label_text, percent
 from shrinkage.display.page import Page, Section, table
 from shrinkage.estimates.result import Best, Estimates
 
@@ -54,7 +54,7 @@ def prior_line(estimates: pd.DataFrame) -> tuple[str, float] | None:
 
 
 def _lead(full: pd.DataFrame, level: float, best: Best) -> str:
-    estimate, lower, upper = format_table(full[["estimate", "lower", "upper"]].head(1).T).values[0].cells
+    estimate, lower, upper = interval_text(*full[["estimate", "lower", "upper"]].iloc[0])
     value = f"{estimate} ({100 * level:g}% interval {lower} to {upper})"
     name, end = label_text(full.index[0]), "highest" if best == "high" else "lowest"
     if full.index.dtype.kind in "iuf":

@@ -12,6 +12,7 @@ import typer
 from shrinkage.cli.shared.inputs import locate
 from shrinkage.cli.shared.messages import note
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,10 +78,12 @@ class Output:
         """Write `summary` for a reader or `data` for a program. `record` replaces `data` in JSON."""
         from shrinkage.tables.files import writing
 
-        if self.form == "table":
-            text = self._laid_out(summary)
-        else:
-            text = writing.to_csv(data) if self.form == "csv" else writing.to_json(record or data)
+        with progress("Writing the table"):
+            if self.form == "table":
+                text = self._laid_out(summary)
+            else:
+                text = writing.to_csv(data) if self.form == "csv" else writing.to_json(record or data)
+        if self.form != "table":
             for sentence in summary.notes:
                 note(sentence)
         if self.path is None:

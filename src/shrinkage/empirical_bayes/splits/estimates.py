@@ -13,6 +13,7 @@ from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted, listing
 from shrinkage.core.threads import one_thread
+from shrinkage.display.formatting import interval_text
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.splits.conditions import Conditions, adjustment
 from shrinkage.empirical_bayes.splits.differences import Differences
@@ -157,8 +158,12 @@ def splits(
         level=level,
         facts=[
             *facts,
-            f"Population's effect: {prior.mean:.3g} ({prior.mean_lower:.3g} to {prior.mean_upper:.3g})",
-            f"Spread between units: {prior.sd:.3g} ({prior.sd_lower:.3g} to {prior.sd_upper:.3g})",
+            "Population's effect: {} ({} to {})".format(
+                *interval_text(prior.mean, prior.mean_lower, prior.mean_upper)
+            ),
+            "Spread between units: {} ({} to {})".format(
+                *interval_text(prior.sd, prior.sd_lower, prior.sd_upper)
+            ),
         ],
         notes=[_verdict(prior, int((q <= rate).sum()), rate), *notes],
     )

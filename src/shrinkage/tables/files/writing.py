@@ -4,8 +4,9 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import tick
 
 # What a spreadsheet would run as a formula, unless it is only a signed number.
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
+ROWS_AT_ONCE = 20_000
 
 
 def flattened(table: pd.DataFrame) -> pd.DataFrame:
@@ -38,9 +41,28 @@ def to_csv(table: pd.DataFrame) -> str:
     """CSV with every digit. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = flattened(table)
     header = ",".join(_csv_cells(pd.Series(table.columns)).to_pylist())
-    # Joined in Arrow, since DataFrame.to_csv takes longer than a fit.
-    rows = pc.binary_join_element_wise(*(_csv_cells(column) for _, column in table.items()), ",")
-    return "\n".join([header, *(row or '""' for row in rows.to_pylist()), ""])
+    parts = [header]
+    for part in _parts(_with_dates_as_text(table)):
+        # Joined in Arrow, since DataFrame.to_csv takes longer than a fit.
+        rows = pc.binary_join_element_wise(*(_csv_cells(column) for _, column in part.items()), ",")
+        parts.append("\n".join(row or '""' for row in rows.to_pylist()))
+    return "\n".join([*parts, ""])
+
+
+def _with_dates_as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """All at once, since the finest of a column's times settles how each is written."""
+    table = table.copy(deep=False)
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind in "Mm":
+            table.isetitem(place, table.iloc[:, place].astype("string"))
+    return table
+
+
+def _parts(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Some rows at a time, so that progress shows and Ctrl-C is heard."""
+    for start in range(0, len(table), ROWS_AT_ONCE):
+        yield table.iloc[start : start + ROWS_AT_ONCE]
+        tick()
 
 
 def _csv_cells(column: pd.Series) -> pa.Array:
@@ -62,15 +84,23 @@ def to_json(result: pd.DataFrame | Mapping[str, Any]) -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
-        table = flattened(value)
-        rows = zip(*(_plain(column) for _, column in table.items()), strict=True)
-        names = list(map(str, table.columns))
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        return _json_rows(_with_dates_as_text(flattened(value)))
     if isinstance(value, pd.Series):
         return (value.astype("string") if value.dtype.kind == "M" else value).to_numpy(object).tolist()
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+def _json_rows(table: pd.DataFrame) -> Any:
+    """Written part by part, since a dictionary for each of a million rows would fill the memory."""
+    import orjson
+
+    names, parts = list(map(str, table.columns)), []
+    for part in _parts(table):
+        rows = zip(*(_plain(column) for _, column in part.items()), strict=True)
+        parts.append(orjson.dumps(list(map(dict, map(zip, repeat(names), rows))), _scalar)[1:-1])
+    return orjson.Fragment(b"[%b]" % b",".join(filter(None, parts)))
 
 
 def _scalar(value: Any) -> Any:
