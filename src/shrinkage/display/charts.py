@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from shrinkage.core.arrays import Floats
 from shrinkage.display import scales
+from shrinkage.display.diagnostics import binned, qq_points
 from shrinkage.display.formatting import Column, TextTable, format_table, label_text, percent
 from shrinkage.display.page import framed
 from shrinkage.display.scales import PROBABILITY, AxisScale
@@ -20,6 +22,7 @@ from shrinkage.display.text import html_text
 
 MOST_NAMED = 60
 MOST_POINTS = 150
+MOST_DOTS = 600
 MOST_NUMBERED = 26  # columns of a heat map with room for digits
 PHONE_CHARACTERS = 28  # across a phone, beside the names or the upright axis
 
@@ -86,6 +89,40 @@ def histories(tables: Mapping[str, pd.DataFrame]) -> str:
         marks += _curve(x, y, scales.days(some.index), some[whole.columns].to_numpy(float))
         panels[name] = _plot(x, y, marks, 76, f"{name} over time")
     return _panels(panels)
+
+
+def residual_checks(fitted: Floats, residuals: Floats, fitted_name: str, name: str) -> str:
+    """Residuals against fitted values, with their mean and spread in bins, and against normal quantiles."""
+    drawn = np.arange(len(fitted))
+    if len(drawn) > MOST_DOTS:
+        extremes = np.argpartition(-np.abs(residuals), MOST_DOTS // 20)[: MOST_DOTS // 20]
+        drawn = np.union1d(np.random.default_rng(0).choice(drawn, MOST_DOTS - len(extremes), False), extremes)
+    x, y = scales.numbers(fitted), scales.numbers([*residuals[drawn], -2, 2])
+    along, mean, spread = binned(fitted, residuals)
+    marks = _curve(x, y, along, np.c_[mean, mean - spread, mean + spread]) if len(along) > 1 else ""
+    marks += _line("reference", 0, 100 - y(0), 100, 100 - y(0)) + _dots(x(fitted[drawn]), y(residuals[drawn]))
+    first = f"{name} against {fitted_name[0].lower()}{fitted_name[1:]}"
+    second = f"{name} against normal quantile"
+    return _panels({first: _plot(x, y, marks, 220, first), second: _qq(residuals, 220, second)}, "large")
+
+
+def normal_quantiles(values: Mapping[str, Floats]) -> str:
+    """A Q-Q plot for each name."""
+    return _panels({name: _qq(own, 160, name) for name, own in values.items()}, "medium")
+
+
+def _qq(values: Floats, height: int, description: str) -> str:
+    normal, ordered, line = qq_points(values, MOST_DOTS)
+    x, y = scales.numbers(normal), scales.numbers([*ordered, *line])
+    (left, right), (low, high) = x(normal[[0, -1]]), 100 - y(line)
+    return _plot(
+        x, y, _line("pull", left, low, right, high) + _dots(x(normal), y(ordered)), height, description
+    )
+
+
+def _dots(across: Floats, up: Floats) -> str:
+    dots = (f'<circle cx="{a:.1f}%" cy="{100 - b:.1f}%" r="2.5"/>' for a, b in zip(across, up, strict=True))
+    return f'<g class="dots">{"".join(dots)}</g>'
 
 
 def calibration(tables: Mapping[str, pd.DataFrame]) -> str:

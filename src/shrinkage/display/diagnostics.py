@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 5_000
 MOST_BINS, LEAST_IN_BIN = 20, 15
-TAIL_POINTS = 200
+TAIL_SHARE = 0.04  # of the points drawn, which are the most extreme at each end
 
 
 def residual_plot(fitted: Floats, residuals: Floats, ax: "Axes | None", xlabel: str, ylabel: str) -> "Axes":
@@ -26,14 +26,8 @@ def residual_plot(fitted: Floats, residuals: Floats, ax: "Axes | None", xlabel: 
     else:
         _density(ax, fitted, residuals)
     ax.axhline(0, color="0.4", linewidth=0.8)
-    edges = np.quantile(fitted, np.linspace(0, 1, min(MOST_BINS, len(fitted) // LEAST_IN_BIN) + 1)[1:-1])
-    bins = np.searchsorted(edges, fitted)
-    counts = np.bincount(bins)
-    if (filled := counts > 1).sum() > 1:
-        x, mean, square = (
-            np.bincount(bins, v)[filled] / counts[filled] for v in (fitted, residuals, residuals**2)
-        )
-        spread = np.sqrt(np.maximum(square - mean**2, 0))
+    x, mean, spread = binned(fitted, residuals)
+    if len(x) > 1:
         ax.plot(x, mean, color=RAW, label="Mean")
         ax.plot(x, mean + spread, "--", color=RAW, linewidth=0.9, label="± 1 standard deviation")
         ax.plot(x, mean - spread, "--", color=RAW, linewidth=0.9)
@@ -43,18 +37,35 @@ def residual_plot(fitted: Floats, residuals: Floats, ax: "Axes | None", xlabel: 
 
 def qq_plot(values: Floats, ax: "Axes | None", ylabel: str) -> "Axes":
     """Sorted values against normal quantiles, with a line through the quartiles. No outlier is skipped."""
-    ordered, count = np.sort(values), len(values)
-    ranks = np.arange(count)
-    if count > MOST_POINTS:
-        spread = (ndtr(np.linspace(-6, 6, MOST_POINTS - 2 * TAIL_POINTS)) * (count - 1)).astype(int)
-        ranks = np.unique([*ranks[:TAIL_POINTS], *spread, *ranks[-TAIL_POINTS:]])
     ax = _axes(ax, "Normal quantile", ylabel)
-    normal = ndtri((ranks + 0.5) / count)
-    ax.plot(normal, ordered[ranks], "o", color=SHRUNK, markersize=4, alpha=0.7, mew=0)
-    low, high = np.quantile(ordered, [0.25, 0.75])
-    ends = normal[[0, -1]]
-    ax.plot(ends, (low + high + (high - low) * ends / ndtri(0.75)) / 2, color=RAW, linewidth=1)
+    normal, ordered, line = qq_points(values, MOST_POINTS)
+    ax.plot(normal, ordered, "o", color=SHRUNK, markersize=4, alpha=0.7, mew=0)
+    ax.plot(normal[[0, -1]], line, color=RAW, linewidth=1)
     return ax
+
+
+def binned(fitted: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats]:
+    """For bins of about equal size: the mean fitted value, and the residuals' mean and spread."""
+    edges = np.quantile(fitted, np.linspace(0, 1, min(MOST_BINS, len(fitted) // LEAST_IN_BIN) + 1)[1:-1])
+    bins = np.searchsorted(edges, fitted)
+    counts = np.bincount(bins)
+    filled = counts > 1
+    x, mean, square = (
+        np.bincount(bins, v)[filled] / counts[filled] for v in (fitted, residuals, residuals**2)
+    )
+    return x, mean, np.sqrt(np.maximum(square - mean**2, 0))
+
+
+def qq_points(values: Floats, most: int) -> tuple[Floats, Floats, Floats]:
+    """Normal quantiles and sorted values, thinned in the middle, and the ends of the quartiles' line."""
+    ordered, count = np.sort(values), len(values)
+    ranks, tail = np.arange(count), int(TAIL_SHARE * most)
+    if count > most:
+        spread = (ndtr(np.linspace(-6, 6, most - 2 * tail)) * (count - 1)).astype(int)
+        ranks = np.unique([*ranks[:tail], *spread, *ranks[-tail:]])
+    normal = ndtri((ranks + 0.5) / count)
+    low, high = np.quantile(ordered, [0.25, 0.75])
+    return normal, ordered[ranks], (low + high + (high - low) * normal[[0, -1]] / ndtri(0.75)) / 2
 
 
 def _density(ax: "Axes", x: Floats, y: Floats) -> None:

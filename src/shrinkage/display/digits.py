@@ -44,7 +44,7 @@ def by_error(errors: Floats) -> Integers:
 
 def beside_errors(columns: Mapping[str, Floats]) -> dict[str, pa.Array]:
     """As text, those of the columns that are an estimate, its error or its limits."""
-    found = {}
+    found: dict[str, pa.Array] = {}
     for names, errors in _measurements(columns):
         if (known := np.isfinite(errors) & (errors > 0)).any():
             decimals = by_error(errors)

@@ -17,6 +17,7 @@ from shrinkage.mixed.inference import (
     contrasts,
     explained,
     grades,
+    influence,
     intervals,
     parts,
     prediction,
@@ -423,6 +424,24 @@ class MixedFit(Summarised):
         For `glmer` it is on the link scale, for one trial or for a count of average size.
         """
         return explained.r2(self._record)
+
+    def influence(self, group: str | None = None) -> pd.DataFrame:
+        """How far the fixed coefficients would move without each level, with the variances held.
+
+        Parameters
+        ----------
+        group : str, optional
+            The grouping factor, if there are several.
+
+        Returns
+        -------
+        DataFrame
+            A row per level, from the largest `cooks_distance`. A column `change_NAME` has each coefficient's
+            move, and `largest_shift` is the largest in standard errors, which is `term`'s. A level is
+            `influential` if it moves one by over half an error, and by more than the model can explain. One
+            that alone determines a coefficient has missing values.
+        """
+        return influence.influence(self._record, group)
 
     def plot_residuals(self, ax: "Axes | None" = None, rng: Seed = 0) -> "Axes":
         """Residuals against fitted values. If the model is right they are about standard normal throughout.

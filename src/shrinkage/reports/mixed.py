@@ -1,12 +1,27 @@
 """The page of a mixed model."""
 
-from shrinkage.core.errors import counted
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from shrinkage.core.errors import ShrinkageError, counted, listing
 from shrinkage.display import charts
+from shrinkage.display.formatting import label_text
 from shrinkage.display.page import Page, Section, table
 from shrinkage.mixed import MixedFit
 from shrinkage.mixed.inference.parts import CAPTIONS
+from shrinkage.mixed.inference.residuals import against_fitted, varying_effects
 
 MOST_CHARTS = 12
+FEWEST_LEVELS = 5  # whose effects have a shape to look at
+LEADING_LEVELS = 5
+INFLUENCE_HEADINGS = {
+    "cooks_distance": "Cook's distance",
+    "term": "Moves most",
+    "largest_shift": "By, in std. errors",
+    "influential": "Flag",
+}
 PART_KEYS = {
     "dispersion": "The higher this is, the less a row varies about its expected value.",
     "zero": "The higher this is, the more often a row is zero whatever its expected count.",
@@ -34,6 +49,9 @@ def page(fit: MixedFit, level: float = 0.95) -> Page:
         if fit.residual:
             key = "How much any groups differ, and how the residuals vary and are correlated."
         sections.append(Section("Variance components", key, components))
+    influences = _influences(fit, notes)
+    sections += _diagnostics(fit, notes)
+    sections += [_influence(group, found) for group, found in influences.items()]
     for group, term in fit.random_terms[:MOST_CHARTS]:
         effects = fit.ranef(group, term, level)
         ordered = effects.table.sort_values("estimate", ascending=False, kind="stable")
@@ -41,7 +59,69 @@ def page(fit: MixedFit, level: float = 0.95) -> Page:
         sections.append(Section(effects.title, key, charts.intervals(ordered, level, ("No effect", 0))))
     if len(fit.random_terms) > MOST_CHARTS:
         notes.append(f"Only the first {MOST_CHARTS} of {len(fit.random_terms)} random terms are drawn.")
-    return Page(summary.title, summary.facts[0], _lead(fit), sections, summary.facts[1:], notes)
+    lead = " ".join([_lead(fit), *filter(None, (_flagged(*pair) for pair in influences.items()))])
+    return Page(summary.title, summary.facts[0], lead, sections, summary.facts[1:], notes)
+
+
+def _diagnostics(fit: MixedFit, notes: list[str]) -> list[Section]:
+    sections = []
+    try:
+        fitted, residuals, *names = against_fitted(fit._record, 0)
+    except ShrinkageError as refusal:
+        notes.append(str(refusal))
+    else:
+        key = (
+            "If the model is right, the residuals keep a mean near zero (the line) and an even spread "
+            "(the band), and their quantiles lie on a straight line."
+        )
+        if len(fitted) > charts.MOST_DOTS:
+            key += " The dots are a sample of the rows, with the most extreme."
+        if (finite := np.isfinite(fitted + residuals)).any():
+            chart = charts.residual_checks(fitted[finite], residuals[finite], *names)
+            sections.append(Section("Residuals", key, chart))
+    effects = {}
+    for group, term in fit.random_terms[:MOST_CHARTS]:
+        if fit.groups[group] >= FEWEST_LEVELS:
+            with suppress(ShrinkageError):  # a variance of zero, which has its own note
+                effects[f"{group}: {term}"] = varying_effects(fit._record, group, term)[0]
+    if effects:
+        key = "Effects against normal quantiles. Normal effects of like precision lie near the line."
+        sections.append(Section("Shape of the effects", key, charts.normal_quantiles(effects)))
+    return sections
+
+
+def _influences(fit: MixedFit, notes: list[str]) -> dict[str, pd.DataFrame]:
+    found = {}
+    for group in list(fit.groups)[:MOST_CHARTS]:
+        try:
+            found[group] = fit.influence(group)
+        except ShrinkageError as refusal:
+            notes.append(str(refusal))
+    return found
+
+
+def _influence(group: str, found: pd.DataFrame) -> Section:
+    shown = found.loc[
+        found["influential"] | (np.arange(len(found)) < LEADING_LEVELS), ["n", *INFLUENCE_HEADINGS]
+    ]
+    key = "The levels without which the fixed effects would move most. "
+    if found["influential"].any():
+        key += "Those flagged move one by over half a standard error, and by more than the model can explain."
+    else:
+        key += "None is flagged as moving one both far and by more than the model can explain."
+    formats = {
+        "cooks_distance": "{:#.2g}".format,
+        "largest_shift": "{:+z.2f}".format,
+        "influential": lambda flagged: "Influential" if flagged else "",
+    }
+    return Section(f"Influence of {group}", key, table(shown, INFLUENCE_HEADINGS, formats))
+
+
+def _flagged(group: str, found: pd.DataFrame) -> str:
+    if not (labels := [label_text(label) for label in found.index[found["influential"]]]):
+        return ""
+    verb = "has" if len(labels) == 1 else "have"
+    return f"In {group}, {listing(labels)} {verb} undue influence on the fixed effects."
 
 
 def _lead(fit: MixedFit) -> str:

@@ -35,15 +35,26 @@ def residuals(record: FitRecord, kind: str | None) -> pd.Series:
 
 
 def plot_residuals(record: FitRecord, ax: "Axes | None", rng: Seed) -> "Axes":
+    along, values, label, name = against_fitted(record, rng)
+    return residual_plot(along, values, ax, label, name)
+
+
+def against_fitted(record: FitRecord, rng: Seed) -> tuple[Floats, Floats, str, str]:
+    """Fitted values and scaled residuals, and the name of each."""
     values, name = _normal_residuals(record, rng)
     along, label = record.outcome.axis(record.family, linear_predictor(record))
-    return residual_plot(along, values, ax, label, name)
+    return along, values, label, name
 
 
 def plot_qq(record: FitRecord, group: str | None, term: str | None, ax: "Axes | None", rng: Seed) -> "Axes":
     if group is None and term is None:
         values, name = _normal_residuals(record, rng)
         return qq_plot(values, ax, name)
+    effects, name = varying_effects(record, group, term)
+    return qq_plot(effects, ax, name)
+
+
+def varying_effects(record: FitRecord, group: str | None, term: str | None) -> tuple[Floats, str]:
     position = record.structure.find_group(group)
     term, column = record.structure.find_column(position, term)
     group = record.structure.groupings[position].name
@@ -52,7 +63,7 @@ def plot_qq(record: FitRecord, group: str | None, term: str | None, ax: "Axes | 
         raise ShrinkageError(
             f"The variance of {term!r} by {group!r} is zero, so there are no effects to plot."
         )
-    return qq_plot(effects, ax, f"Effect of {group}: {term}")
+    return effects, f"Effect of {group}: {term}"
 
 
 def _normal_residuals(record: FitRecord, rng: Seed) -> tuple[Floats, str]:
