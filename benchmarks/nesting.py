@@ -178,7 +178,7 @@ def seconds(function, *arguments, **options):
 
 def speed():
     rng, rows = np.random.default_rng(0), []
-    for groups in (100, 25, 5_000, 250_000):  # The first compiles.
+    for groups in (100, 25, 5_000, 25_000):  # The first compiles.
         kinds = [simulated(kind, groups, "t3", "t3", rng) for kind in ("means", "300 trials")]
         times = [seconds(fitted, data, within="group") for data in kinds]
         times.append(seconds(sh.experiments, portfolio(groups, 4, "t3", 0.5, rng), control=0))

@@ -77,6 +77,19 @@ def test_stars_are_covered_and_do_not_lift_their_neighbours(fit, truth):
     assert error < 0.9
 
 
+def test_skewed_rows_are_covered_and_keep_their_mean():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(3):
+        true = np.exp(0.3 * adverts(rng, groups=80).true.to_numpy())
+        unit = np.arange(320).repeat(rng.integers(1, 25, 320))
+        spend = true[unit] * rng.lognormal(-0.5, 1, len(unit)) * (rng.random(len(unit)) < 0.3) / 0.3
+        table = sh.means({"y": spend, "ad": unit, "campaign": unit // 4}, "y", "ad", within="campaign").table
+        found.append(
+            [np.mean((table.lower < true) & (true < table.upper)), table.estimate.mean() / true.mean()]
+        )
+    assert_allclose(np.mean(found, 0), [0.95, 1], atol=0.04)
+
+
 def test_new_units_get_their_group_and_new_groups_the_mean():
     found = rates(pd.concat([DATA, pd.DataFrame({"campaign": [3], "ad": [9], "k": [0], "n": [0]})]))
     group = found.groups.estimate[3]
@@ -144,6 +157,7 @@ def test_tiny_and_lopsided_tables_give_finite_ordered_answers(seed):
     [
         (lambda: rates(DATA, covariates="se"), "within and covariates cannot be combined"),
         (lambda: rates(DATA, trend=True), "within and trend"),
+        (lambda: rates(DATA, time="n"), "within and time"),
         (lambda: means(DATA, toward=0), "within and toward"),
         (lambda: rates(DATA, prior=sh.Beta(1, 1)), "prior must be 'auto' or 'normal'"),
         (lambda: sh.rates(DATA, "k", "n", within="campaign"), "within needs unit"),

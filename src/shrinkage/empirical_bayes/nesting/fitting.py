@@ -97,7 +97,7 @@ def fit_nested(nesting: Nesting, totals: Totals, controls: Mask | None = None) -
     noise = LearnedNoise.learned(columns, totals.sums, nesting.automatic)
     controls = np.zeros(len(groups), np.bool_) if controls is None else controls
     members = NestedUnits(read(columns, totals.sums, noise).likelihoods, groups, controls)
-    return NestedFit(nesting, totals, noise, learn_nested(members, nesting.automatic))
+    return NestedFit(nesting, totals, noise, learn_nested(members, nesting.automatic and not noise.skewed))
 
 
 def _check_levels(groups: Positions, names: Sequence[Any], depth: int) -> None:

@@ -8,10 +8,12 @@ from shrinkage.core.arrays import Floats
 from shrinkage.empirical_bayes.means.noise import learn_noise
 from shrinkage.empirical_bayes.means.observations import MeanColumns, PooledNoise
 from shrinkage.empirical_bayes.noise.dispersion import RowDispersion, RowSums, row_dispersion
+from shrinkage.empirical_bayes.noise.skewed import SkewedNoise, SkewedRows, SkewedUncertainty
 from shrinkage.empirical_bayes.noise.unequal import UnequalNoise, UnequalRows
 from shrinkage.empirical_bayes.units.tallies import CountColumns
 from shrinkage.empirical_bayes.units.totals import Sums
-from shrinkage.populations.flexible import CountLikelihoods, NormalLikelihoods, inflation_for
+from shrinkage.estimates.uncertainty import Uncertainty
+from shrinkage.populations.flexible import CountLikelihoods, NormalLikelihoods, Spliced, inflation_for
 from shrinkage.populations.flexible.likelihoods import Likelihoods
 
 AnyColumns = CountColumns | MeanColumns
@@ -22,7 +24,7 @@ class LearnedNoise(NamedTuple):
 
     dispersion: RowDispersion | None = None
     pooled: PooledNoise | None = None
-    unequal: UnequalNoise | None = None
+    model: SkewedNoise | UnequalNoise | None = None
 
     @classmethod
     def learned(cls, columns: AnyColumns, sums: Sums, automatic: bool) -> "LearnedNoise":
@@ -30,14 +32,24 @@ class LearnedNoise(NamedTuple):
             return cls(row_dispersion(RowSums(*sums), columns.exposure is None) if columns.by_row else None)
         x = np.ones((1, len(sums[0])))
         seen = columns.observe(sums, x)
-        rows = learn_noise(seen.rows, x, 0.0, linear=False) if automatic and seen.rows else None
-        return cls(None, seen.noise, rows.model if isinstance(rows, UnequalRows) else None)
+        rows = learn_noise(seen.rows, x, 0.0, linear=True) if automatic and seen.rows else None
+        if isinstance(rows, SkewedRows) and np.isinf(rows.se).any():  # stars, which a linear estimate omits
+            assert seen.rows is not None
+            rows = learn_noise(seen.rows, x, 0.0, linear=False)
+        return cls(None, seen.noise, None if rows is None else rows.model)
+
+    @property
+    def skewed(self) -> bool:
+        """Such rows would hide the shape of a population."""
+        return isinstance(self.model, SkewedNoise)
 
     @property
     def facts(self) -> list[str]:
         if self.dispersion is not None:
             return ["Rows vary beyond chance, so each unit's counts are discounted"]
-        if self.unequal is not None:
+        if self.skewed:
+            return ["The rows within a unit are skewed, so both populations are taken as normal"]
+        if self.model is not None:
             return ["The noise within a unit differs from unit to unit"]
         return [] if self.pooled is None else [f"Standard deviation {self.pooled.sd:.4g} within a unit"]
 
@@ -46,7 +58,20 @@ class UnitEvidence(NamedTuple):
     likelihoods: Likelihoods
     raw: Floats
     n: Any  # the amount of data, if that is known
-    unequal: UnequalRows | None = None
+    rows: SkewedRows | UnequalRows | None = None
+
+    def adjusted(self, posterior: Uncertainty) -> Uncertainty:
+        """The posterior under normal likelihoods, with what the rows' own noise adds to it."""
+        rows = self.rows
+        if isinstance(rows, SkewedRows):
+            return SkewedUncertainty(
+                posterior,
+                rows.model._pilot.scored(rows.value, rows.se, np.ones((1, len(rows.se)))),
+                rows.model,
+            )
+        if rows is not None and len(rows.stars):
+            return Spliced(posterior, rows.of_stars, rows.stars)
+        return posterior
 
 
 def read(columns: AnyColumns, sums: Sums, noise: LearnedNoise) -> UnitEvidence:
@@ -61,8 +86,8 @@ def read(columns: AnyColumns, sums: Sums, noise: LearnedNoise) -> UnitEvidence:
         )
     x = np.ones((1, len(sums[0])))
     seen = columns.observe(sums, x, noise.pooled)
-    if noise.unequal is not None and seen.rows is not None:
-        rows = noise.unequal.read(seen.rows, x)
+    if noise.model is not None and seen.rows is not None:
+        rows = noise.model.read(seen.rows, x)
         return UnitEvidence(NormalLikelihoods.of(rows.value, rows.se), seen.raw, seen.n, rows)
     inflation = inflation_for(None if noise.pooled is None else noise.pooled.df)
     return UnitEvidence(NormalLikelihoods.of(seen.raw, seen.se * np.sqrt(inflation)), seen.raw, seen.n)

@@ -27,8 +27,8 @@ from shrinkage.empirical_bayes.units.scoring import NOT_FITTED, places, units_li
 from shrinkage.empirical_bayes.units.tallies import CountColumns
 from shrinkage.empirical_bayes.units.totals import Sums, Totals, added, total, unit_rows
 from shrinkage.estimates.result import Estimates
-from shrinkage.estimates.uncertainty import Repeated, Uncertainty
-from shrinkage.populations.flexible import Spliced, shrinkage_of
+from shrinkage.estimates.uncertainty import Repeated
+from shrinkage.populations.flexible import shrinkage_of
 from shrinkage.populations.nested import NestedUnits, UnitPosterior
 from shrinkage.populations.notes import NEARLY_CLASSICAL
 from shrinkage.tables.columns import Columns
@@ -121,9 +121,7 @@ class NestedEstimates(Estimates):
         self._posterior = posterior = UnitPosterior(
             NestedUnits(seen.likelihoods, codes, controls), population
         )
-        uncertainty: Uncertainty = posterior
-        if seen.unequal is not None and len(seen.unequal.stars):
-            uncertainty = Spliced(posterior, seen.unequal.of_stars, seen.unequal.stars)
+        uncertainty = seen.adjusted(posterior)
         if len(codes) > len(own):
             uncertainty = Repeated(uncertainty, own)
 

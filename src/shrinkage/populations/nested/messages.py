@@ -14,7 +14,7 @@ from shrinkage.populations.nested.normal_mixtures import NormalComponents, Updat
 
 CHUNK = 4_096  # units at a time
 MOST_SWEEPS = 40
-SETTLED = 0.003  # of a standard error, by which a group's mean may still move
+SETTLED = 0.005  # of a standard error, by which a group's mean may still move
 DAMPING = 0.7  # the share of a step that is taken where a population is not one normal
 # A unit that may or may not be a star would make its group less certain than before, and could leave another
 # unit with no proper prior. It keeps this share of the curvature that its components give.
@@ -89,6 +89,14 @@ class Message(NamedTuple):
     def towards(self, other: "Message", share: float) -> "Message":
         return Message(*(old + share * (new - old) for old, new in zip(self, other, strict=True)))
 
+    def take(self, chosen: Mask) -> "Message":
+        return Message(self.precision[chosen], self.pull[chosen])
+
+    def replaced(self, chosen: Mask, others: "Message") -> "Message":
+        both = np.array(self)
+        both[:, chosen] = others
+        return Message(*both)
+
     def as_likelihoods(self) -> NormalLikelihoods:
         with np.errstate(divide="ignore", invalid="ignore"):
             return NormalLikelihoods.of(self.pull / self.precision, self.precision**-0.5)
@@ -162,12 +170,20 @@ class Beliefs:
         return Beliefs(self.members, self.from_units, Message(precision, pull))
 
     def settled(self, population: NestedPopulation, most: int = MOST_SWEEPS) -> "Beliefs":
-        beliefs = self
-        for _ in range(most):
-            before = beliefs.groups
-            beliefs = beliefs.swept(population, 1.0 if len(population.departures.weights) == 1 else DAMPING)
+        """Groups are independent here, so once most have settled the rest go on alone."""
+        beliefs, share = self, 1.0 if len(population.departures.weights) == 1 else DAMPING
+        for left in reversed(range(most)):
+            before, beliefs = beliefs.groups, beliefs.swept(population, share)
             mean, variance = beliefs.groups
-            moves = (mean - before[0]) ** 2 / variance + np.log(variance / before[1]) ** 2
-            if moves.mean() < SETTLED**2 and moves.max() < (30 * SETTLED) ** 2:
+            moving = (mean - before[0]) ** 2 / variance + np.log(variance / before[1]) ** 2 > SETTLED**2
+            units = moving[self.members.groups]
+            if not moving.any():
                 break
+            if units.mean() < 0.5 and len(units) > CHUNK:
+                some = Beliefs(
+                    self.members.take(units), beliefs.from_units.take(units), beliefs.from_above.take(moving)
+                )
+                some = some.settled(population, left)
+                from_units = beliefs.from_units.replaced(units, some.from_units)
+                return Beliefs(self.members, from_units, beliefs.from_above.replaced(moving, some.from_above))
         return beliefs
