@@ -32,6 +32,7 @@ def mixed(**calls):
     return {
         "ranef": [("g",)],
         "covariance": [("g",)],
+        "influence": [("g",)],
         "predict": [(), (ROWS[:5], True, "confidence"), (ROWS[:5], False, "confidence")],
         "estimates": [(ROWS[:5],)],
         "simulate": [(2, 0)],
@@ -67,11 +68,17 @@ RESULTS = {
     ),
     "related members": (
         lambda: sh.lmer("y ~ x + f + (1 | mm(g, h))", ROWS, relationships={"mm(g, h)": KINSHIP}),
-        LINEAR | {"ranef": [()], "covariance": [()], "confint": [("wald",)]},
+        LINEAR | {"ranef": [()], "influence": [], "covariance": [()], "confint": [("wald",)]},
     ),
     "residual": (
         lambda: sh.lmer("y ~ x + f", ROWS, residual="ar1(t | g)"),
-        LINEAR | {"ranef": [], "covariance": [("Residual",)], "confint": [("bootstrap", 0.9, 2, 0)]},
+        LINEAR
+        | {
+            "ranef": [],
+            "influence": [],
+            "covariance": [("Residual",)],
+            "confint": [("bootstrap", 0.9, 2, 0)],
+        },
     ),
     "binomial": (lambda: sh.glmer("won ~ x + f + (1 | g)", ROWS), BINARY | {"overdispersion": []}),
     "poisson": (
