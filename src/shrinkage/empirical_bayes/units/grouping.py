@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, left_out_notes, listing
+from shrinkage.core.sparse import dense
 from shrinkage.engine.model.conditioning import independent_columns
 from shrinkage.formula import Coding, Evaluator, Formula, ModelData, Role, learn, parse
 from shrinkage.tables.columns import Columns
@@ -112,7 +113,7 @@ class Units:
     def row_design(self, formula: Formula) -> tuple[Coding, Floats]:
         """The columns of a right side on the kept rows, as (columns, rows)."""
         coding, design = learn(formula, self.evaluator)
-        return coding, design.x
+        return coding, dense(design.x)
 
     def by_unit(self, by_row: Floats) -> Floats:
         """Columns (c, rows) as (c, units), from one row of each unit."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.sparse import dense
 from shrinkage.empirical_bayes.units.grouping import (
     Screen,
     Unit,
@@ -61,7 +62,7 @@ class UnitRows:
         units, covariates = self.units, None
         if units.matcher.coded is not None:
             coding = units.matcher.coded[0]
-            covariates = coding, units.by_unit(coding.code(units.evaluator).x)
+            covariates = coding, units.by_unit(dense(coding.code(units.evaluator).x))
         on_part = partial(_on_part, self._reading, units.labels, list(units.values), covariates, work)
         result, counts = self._parts.reduce(self._reading.columns, on_part, partial(_merged, merge))
         if not counts.all():
@@ -96,7 +97,7 @@ def _on_part(
     units = _PartUnits(evaluator.table, reading.units, labels, numbers)
     if covariates is not None and len(evaluator.table):
         coding, x = covariates
-        units.require_constant(coding, x, coding.code(evaluator).x)
+        units.require_constant(coding, x, dense(coding.code(evaluator).x))
     return work(units), units.counts
 
 

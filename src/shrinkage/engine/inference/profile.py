@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask, dot
 from shrinkage.core.records import remembered
+from shrinkage.core.sparse import ModelColumns, dense
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import coefficient_root
 from shrinkage.engine.model.point import Entries, Point
@@ -24,7 +25,7 @@ TOLERANCE = 1e-8
 
 
 @one_thread()
-def profile_limits(fit: Fit, rise: float, wanted: Mask, x: Floats, response: Floats) -> Floats:
+def profile_limits(fit: Fit, rise: float, wanted: Mask, x: ModelColumns, response: Floats) -> Floats:
     """Lower and upper limits of each variance component and then each `wanted` coefficient, by ML.
 
     `x` and `response` are the caller's, the latter less any offset. A linear model needs them.
@@ -39,8 +40,11 @@ def profile_limits(fit: Fit, rise: float, wanted: Mask, x: Floats, response: Flo
         model = LinearModel(plan, False, parameters.priors, may_profile=False)
         full = fit_linear(LinearProblem(model, response[None]))
         variances = _quantity_limits(full.problem.objective(), full.fitted.point, quantities, rise)
-        kept = np.flatnonzero(wanted).tolist()
-        return np.vstack([variances, *(_coefficient_limits(full, response, x[j], j, rise) for j in kept)])
+        limits = (
+            _coefficient_limits(full, response, dense(x[j : j + 1])[0], j, rise)
+            for j in np.flatnonzero(wanted).tolist()
+        )
+        return np.vstack([variances, *limits])
 
 
 @one_thread()

@@ -29,6 +29,17 @@ def whiten(matrices: Floats) -> Floats:
     return out
 
 
+def triangular_times(lower: Floats, matrices: Floats) -> Floats:
+    """`lower` (B, m, m) times `matrices` (B, m, c), which may be overwritten."""
+    if lower.shape[1] <= LARGEST_SMALL:
+        return lower @ matrices
+    from scipy.linalg import blas
+
+    for triangle, matrix in zip(lower, matrices, strict=True):
+        matrix[:] = blas.dtrmm(1.0, triangle.T, matrix.T, side=1, overwrite_b=True).T
+    return matrices
+
+
 def log_determinant(whitener: Floats) -> Floats:
     """log |A| for each member of a batch, summed over any levels, from its whitener."""
     logs = np.log(whitener.diagonal(0, 1, 2))

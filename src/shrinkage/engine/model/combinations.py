@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.sparse import ModelColumns, dense
 from shrinkage.engine.model.layout import Layout
 from shrinkage.engine.model.levels import level_sums
 
@@ -29,7 +30,7 @@ class TermRows(NamedTuple):
 class Combinations:
     """Some linear combinations x'b + sum of z'u, one per row."""
 
-    x: Floats  # (p, rows)
+    x: ModelColumns  # (p, rows)
     parts: Sequence[TermRows]
 
     def __len__(self) -> int:
@@ -41,7 +42,7 @@ class Combinations:
 
     def __sub__(self, other: "Combinations") -> "Combinations":
         negated = [part._replace(z=-part.z) for part in other.parts]
-        return Combinations(self.x - other.x, [*self.parts, *negated])
+        return Combinations(dense(self.x) - dense(other.x), [*self.parts, *negated])
 
     def of(self, coefficients: Floats, effects: Floats, layout: Layout) -> Floats:
         """Their values, (..., rows), at `coefficients` (..., p) and `effects` (..., effects)."""

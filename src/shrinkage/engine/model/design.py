@@ -6,6 +6,14 @@ from copy import copy
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
+from shrinkage.core.sparse import (
+    ModelColumns,
+    SparseColumns,
+    combined,
+    cross_products,
+    dense_columns,
+    dense_rows,
+)
 from shrinkage.engine.model.cholesky import whiten
 from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.engine.model.compression import Rows
@@ -26,7 +34,7 @@ class ConditionedDesign:
 
     def __init__(
         self,
-        x: Floats,
+        x: ModelColumns,
         terms: Sequence[RandomTerm],
         residual: Independent,
         compressed: Rows | None = None,
@@ -42,8 +50,11 @@ class ConditionedDesign:
         )
         x = residual.whiten(x)
         self.x_basis, self.x_kept, self.x = orthonormalised(x, constant)
-        self._aliases = (x[~self.x_kept] @ self.x.T) @ self.x_basis
-        self._alias_sizes = np.abs(x[~self.x_kept]).max(1, initial=0)[:, None]
+        aliased = x[~self.x_kept]
+        self.aliases = cross_products(aliased, self.x) @ self.x_basis  # each as a sum of the other columns
+        self._alias_sizes = np.zeros((len(aliased), 1))
+        for some, columns in dense_columns(aliased):
+            self._alias_sizes[some, 0] = np.abs(columns).max(1)
         self.log_det_x = -2 * float(np.log(self.x_basis[:, self.x_kept].diagonal()).sum())
 
         order = sorted(range(len(terms)), key=lambda t: -terms[t].levels * len(terms[t].z))
@@ -63,10 +74,10 @@ class ConditionedDesign:
     def reweighted(self, root_weights: Floats) -> "ConditionedDesign":
         """An unweighted design with these weights, and with the same basis for the random terms."""
         design, x = copy(self), self.x * root_weights
-        basis = whiten((x @ x.T)[None])[0]
+        basis = whiten(cross_products(x, x)[None])[0]
         design.residual = Independent(root_weights)
         design.terms = [term.weighted(root_weights) for term in self.terms]
-        design.x, design.x_basis = basis @ x, basis @ self.x_basis
+        design.x, design.x_basis = combined(basis, x), basis @ self.x_basis
         return design
 
     def without(self, rows: Floats) -> "ConditionedDesign":
@@ -76,17 +87,20 @@ class ConditionedDesign:
     def spanning(self, combinations: Floats) -> "ConditionedDesign":
         """The design whose fixed columns are these combinations of its own."""
         design = copy(self)
-        design.x, design.x_basis = combinations @ self.x, combinations @ self.x_basis
+        design.x, design.x_basis = combined(combinations, self.x), combinations @ self.x_basis
         return design
 
     def random_terms(self) -> list[tuple[ConditionedTerm, TermSpan]]:
         """The caller's terms, each with where it lies, from the largest down."""
         return list(zip(self.terms, self.layout.terms, strict=True))[self.idle :]
 
-    def estimable(self, x: Floats) -> Mask:
+    def estimable(self, x: ModelColumns) -> Mask:
         """Which columns of `x` (p, rows) relate the aliased columns to the others as the data do."""
-        gap = np.abs(x[~self.x_kept] - self._aliases @ x)
-        return (gap <= 1e-6 * (np.abs(self._aliases) @ np.abs(x) + self._alias_sizes)).all(0)
+        out = np.ones(x.shape[1], np.bool_)
+        for rows, part in dense_rows(x) if len(self.aliases) else ():
+            gap = np.abs(part[~self.x_kept] - self.aliases @ part)
+            out[rows] = (gap <= 1e-6 * (np.abs(self.aliases) @ np.abs(part) + self._alias_sizes)).all(0)
+        return out
 
     def times_z(self, effects: Floats) -> Floats:
         """Z times each of `effects` (c, effects): (c, rows)."""
@@ -95,9 +109,11 @@ class ConditionedDesign:
             term.add_to(out, span.unfold(effects[:, span.effects]))
         return out
 
-    def totals(self, columns: Floats) -> Floats:
+    def totals(self, columns: ModelColumns) -> Floats:
         """Z' times each of `columns` (c, rows): (c, effects)."""
-        parts = [term.totals(columns).reshape(len(columns), len(term.z) * term.levels) for term in self.terms]
+        parts = [
+            term_totals(term, columns).reshape(len(columns), len(term.z) * term.levels) for term in self.terms
+        ]
         return np.concatenate(parts, axis=1)
 
     def owner(self, place: int) -> ConditionedTerm:
@@ -127,4 +143,20 @@ class ConditionedDesign:
             TermRows(self.place[term], codes, self.terms[self.place[term]].basis @ z)
             for term, codes, z in wanted.parts
         ]
-        return Combinations(self.x_basis @ wanted.x, parts)
+        return Combinations(combined(self.x_basis, wanted.x), parts)
+
+
+def term_totals(term: ConditionedTerm, columns: ModelColumns) -> Floats:
+    """Z' times `columns` (c, rows): (c, k, q)."""
+    if isinstance(columns, SparseColumns):
+        return columns.products(sparse_term(term)).reshape(len(columns), len(term.z), term.levels)
+    return term.totals(columns)
+
+
+def sparse_term(term: ConditionedTerm) -> SparseColumns:
+    """Its columns of Z."""
+    (width, rows), members = term.z.shape, term.members()
+    values = np.ravel([term.z if shares is None else term.z * shares for _, shares in members])
+    effects = np.ravel([codes + term.levels * np.arange(width)[:, None] for codes, _ in members])
+    places = np.tile(np.arange(rows), width * len(members))
+    return SparseColumns.of(values, effects, places, (width * term.levels, rows))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
+from shrinkage.core.sparse import ModelColumns, cross_products, dense_rows
 from shrinkage.engine.solve.plan import Plan
 
 LIMIT = 30.0  # a predictor at which no link can be told from its limit
@@ -23,8 +24,14 @@ class Escape(NamedTuple):
     def rows(self) -> Mask:
         return self.sides != 0
 
-    def limits(self, x: Floats) -> Floats:
+    def limits(self, x: ModelColumns) -> Floats:
         """What to add to each combination, a column of `x`: zero if it is finite, or its limit, or NaN."""
+        out = np.empty(x.shape[1])
+        for rows, part in dense_rows(x):
+            out[rows] = self._limits(part)
+        return out
+
+    def _limits(self, x: Floats) -> Floats:
         size = np.abs(self.directions).sum(0) @ np.abs(x)
         infinite = np.abs(self.directions @ x).sum(0) > 1e-7 * size
         along = self.heading @ x
@@ -51,11 +58,11 @@ def without_rows(plan: Plan, sides: Floats) -> tuple[Plan, Escape]:
     """The plan whose fixed columns leave those rows alone, and span only what the others determine."""
     design, rows = plan.design, sides != 0
     # The columns are orthonormal, so a direction that lies wholly in those rows has a share of one there.
-    shares, axes = np.linalg.eigh(design.x[:, rows] @ design.x[:, rows].T)
+    shares, axes = np.linalg.eigh(cross_products(design.x[:, rows], design.x[:, rows]))
     lost = shares > 1 - 1e-9
     kept = axes[:, ~lost].T / np.sqrt(1 - shares[~lost])[:, None]
     reduced = design.spanning(kept)
-    reduced.x[:, rows] = 0
+    reduced.x = reduced.x * np.where(rows, 0.0, 1.0)
     directions = axes[:, lost].T @ design.x_basis
     # Rounding must not make a finite coefficient look as if it took part.
     reach = np.linalg.norm(design.x_basis, axis=0)

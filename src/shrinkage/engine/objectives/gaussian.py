@@ -60,7 +60,7 @@ class GaussianObjective(ABC):
 
         assert isinstance(relative, ShapedPoint)
         response = self.products.responses[0 if self._lone else responses[0]]
-        return CorrelatedSolution(self.plan, np.vstack([self.plan.design.x, response]), relative)
+        return CorrelatedSolution(self.plan, response, relative)
 
     def criterion(self, solution: Solution, point: Point) -> Floats:
         """-2 log likelihood, without the penalty."""

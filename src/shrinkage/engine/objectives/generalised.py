@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.records import Record
+from shrinkage.core.sparse import ModelColumns
 from shrinkage.engine.families.protocol import GeneralisedFamily
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.parameters import Parameters
@@ -64,7 +65,7 @@ class GeneralisedFit(Record):
     shortfall: float = 0.0  # between the criteria of the last two rules of quadrature that were tried
     escape: Escape | None = field(default=None, kw_only=True)  # then the problem is that of the other rows
 
-    def limits(self, x: Floats) -> Floats | float:
+    def limits(self, x: ModelColumns) -> Floats | float:
         """What to add to each combination of the coefficients: zero, unless it is infinite."""
         return self.escape.limits(x) if self.escape else 0.0
 
@@ -128,7 +129,6 @@ def _starting_point(problem: GeneralisedProblem) -> tuple[Working, Guess]:
     # That model's predictor is the link of a mean over the groups, and not the median group's.
     shift = problem.family.link.median_shift(float(np.minimum(ratios, LARGEST_START)[:, design.idle :].sum()))
     correlations = starting_correlations(problem.parameters, 1)[0]
-    scalars = np.concatenate([correlations, coefficients + shift * design.x.sum(1), problem.family.values])[
-        None
-    ]
+    shifted = coefficients + shift * (design.x @ np.ones(design.rows))
+    scalars = np.concatenate([correlations, shifted, problem.family.values])[None]
     return working, Guess(ratios, totals, sizes, np.ones(1), scalars, LARGEST_START)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats
+from shrinkage.core.sparse import ModelColumns, cross_products, dense
 from shrinkage.engine.families.protocol import GeneralisedFamily
 
 MOST_STEPS = 30
@@ -15,16 +16,16 @@ class GlmFit(NamedTuple):
     escape: Floats | None  # a direction in which the likelihood rises for ever, if there is one
 
 
-def regress(family: GeneralisedFamily, x: Floats, offset: Floats | float) -> GlmFit:
+def regress(family: GeneralisedFamily, x: ModelColumns, offset: Floats | float) -> GlmFit:
     """Newton's method, on orthonormal columns `x`."""
     predictor = family.start()
     weights = family.working_weights(predictor)
     pull = weights * (predictor - offset) + family.expand(predictor).score
-    coefficients: Any = np.linalg.solve((x * weights) @ x.T, x @ pull)
+    coefficients: Any = np.linalg.solve(cross_products(x * weights, x), x @ pull)
     expansion = family.expand(predictor := coefficients @ x + offset)
     for _ in range(MOST_STEPS):
         weights = expansion.weight if expansion.weight.min() > 0 else family.working_weights(predictor)
-        information = (x * weights) @ x.T
+        information = cross_products(x * weights, x)
         step: Any = np.linalg.solve(
             information + np.diag(1e-15 * information.diagonal()), x @ expansion.score
         )
@@ -41,7 +42,7 @@ def regress(family: GeneralisedFamily, x: Floats, offset: Floats | float) -> Glm
         ):
             share /= 2
         coefficients, predictor, expansion = coefficients + share * step, predictor + share * change, trial
-    return GlmFit(coefficients, _escape(family, x))
+    return GlmFit(coefficients, _escape(family, dense(x)))
 
 
 def _escape(family: GeneralisedFamily, x: Floats) -> Floats | None:

@@ -7,6 +7,7 @@ with the family's weights.
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.sparse import cross_products
 from shrinkage.engine.families.protocol import GeneralisedFamily
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Point
@@ -97,8 +98,7 @@ class LaplaceObjective:
         """With the effects profiled out of deviance + v'v, and log |V| taken as linear in all but S."""
         design, elimination, own = self.plan.design, mode.elimination, own or OwnParameters.at(mode)
         directions, trace, signal = variance_slopes(elimination, mode.spherical)
-        columns, information = self._scalar_information(mode.working.expansion.weight, own)
-        totals = elimination.spherical_totals(columns)
+        totals, information = self._scalar_information(mode, own)
         solved = elimination.solve(totals)
         scalars = 2 * (information - totals @ solved.T)
         scalars += np.diag(1e-12 * np.abs(scalars.diagonal()) + 1e-300)
@@ -111,15 +111,16 @@ class LaplaceObjective:
         terms = scoring_hessian(self.parameters, zero, trace, signal, average)
         return np.block([[terms[0] + shared, cross], [cross.T, scalars]])
 
-    def _scalar_information(self, weights: Floats, own: "OwnParameters | None") -> tuple[Floats, Floats]:
-        """Minus the second derivatives of the log likelihood: in the scalars and each row, and among them."""
+    def _scalar_information(self, mode: Mode, own: "OwnParameters | None") -> tuple[Floats, Floats]:
+        """Minus the log likelihood's second derivatives: in the scalars and each effect, and among them."""
         x = self.plan.design.x
-        columns = x * weights
+        columns = x * mode.working.expansion.weight
+        totals, information = mode.elimination.spherical_totals(columns), cross_products(columns, x)
         if not own:
-            return columns, columns @ x.T
-        columns = np.concatenate([columns, -own.cross])
-        against = columns @ x.T
-        return columns, np.hstack([against, np.vstack([against[len(x) :].T, own.information()])])
+            return totals, information
+        against = -cross_products(own.cross, x)
+        totals = np.concatenate([totals, -mode.elimination.spherical_totals(own.cross)])
+        return totals, np.block([[information, against.T], [against, own.information()]])
 
 
 def variance_slopes(elimination: Elimination, spherical: Floats) -> tuple[Floats, Floats, Floats]:

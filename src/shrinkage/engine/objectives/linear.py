@@ -6,7 +6,9 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask, dot
 from shrinkage.core.records import Record, remember, remembered
+from shrinkage.core.sparse import ModelColumns, cross_products
 from shrinkage.core.threads import one_thread
+from shrinkage.engine.model.cholesky import LARGEST_SMALL, whiten
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.priors import VariancePriors, blended
 from shrinkage.engine.objectives.fitted import Fitted, vanished
@@ -19,6 +21,8 @@ from shrinkage.engine.solve.plan import Plan
 from shrinkage.engine.solve.reduction import CrossProducts, Reduction
 from shrinkage.engine.solve.solution import Solution
 
+NO_VARIATION = 1e-12  # the share of a fixed column that lies within the levels
+
 
 class LinearModel:
     """The design's share of the work, done once for any number of responses."""
@@ -27,8 +31,7 @@ class LinearModel:
         self.plan, self.reml = plan, reml
         self.parameters = Parameters(plan.design, priors, linear=True, may_profile=may_profile)
         self.reduction = Reduction(plan)
-        self.x_left = plan.design.x.copy()
-        self.x = self.reduction.split(self.x_left)
+        self.x = self.reduction.split_x()
         self.sizes = self.reduction.sizes()
 
 
@@ -45,15 +48,15 @@ class LinearProblem:
         design = model.plan.design
         x, left = design.x, design.residual.whiten(responses)
         self.size = np.sqrt(dot(left, left))
-        self.least_squares = left @ x.T
+        self.least_squares = cross_products(left, x)
         left = left - self.least_squares @ x
         self.spread = np.sqrt(dot(left, left))
         if (self.spread < 1e-4 * self.size).any():  # X is orthonormal only to rounding, so go once more
-            again = left @ x.T
+            again = cross_products(left, x)
             self.least_squares += again
             left -= again @ x
             self.spread = np.sqrt(dot(left, left))
-        sums = model.reduction.sums(left, model.x_left)
+        sums = model.reduction.sums(left)
         kept = left if design.residual_structure else None
         self.products = CrossProducts(design.observations, model.reduction.blocks, model.x, sums, kept)
         self.totals = model.reduction.totals(left, sums.between)
@@ -82,11 +85,15 @@ class LinearProblem:
 
     def exact_within_levels(self, rounding: float) -> Mask:
         """Whether the first term and the fixed effects leave only rounding, with rows to spare."""
-        within = self.products.y.within
-        values, vectors = np.linalg.eigh(self.products.x.within[0])
-        varying = values > 1e-12
-        explained = ((within[:, :-1] @ vectors[:, varying]) ** 2 / values[varying]).sum(1)
+        within, gram = self.products.y.within, self.products.x.within
         noise = 1e-14 * within[:, -1] + (rounding * self.size) ** 2 / 100
+        if gram.shape[1] > LARGEST_SMALL:  # a ridge is far quicker, and at most halves what is explained
+            along = within[:, :-1] @ whiten(gram + NO_VARIATION * np.eye(gram.shape[1]))[0].T
+            if (within[:, -1] - 2 * dot(along, along) > noise).all():
+                return np.zeros(len(within), np.bool_)
+        values, vectors = np.linalg.eigh(gram[0])
+        varying = values > NO_VARIATION
+        explained = ((within[:, :-1] @ vectors[:, varying]) ** 2 / values[varying]).sum(1)
         spare = self.products.rows - self.products.blocks.rank - varying.sum()
         return (within[:, -1] - explained <= noise) & (spare > 0)
 
@@ -97,7 +104,7 @@ class LinearFit(Record):
     fitted: Fitted
     escape: None = None
 
-    def limits(self, x: Floats) -> float:
+    def limits(self, x: ModelColumns) -> float:
         """No estimate of a linear model is infinite."""
         return 0.0
 

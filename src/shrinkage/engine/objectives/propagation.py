@@ -78,7 +78,7 @@ class PropagationObjective(LaplaceObjective):
         sites, fixed, normal, tilted, mismatch = self.settle(point)
         elimination, spherical = normal.elimination, normal.spherical
         _, trace, signal = variance_slopes(elimination, spherical)
-        gradient = [(trace - signal)[0], -2 * design.x @ tilted.scores[0]]
+        gradient = [(trace - signal)[0], -2 * (design.x @ tilted.scores[0])]
         if family.scalars:
             jacobian = family.jacobian()
             scores = (

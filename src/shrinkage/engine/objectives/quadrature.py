@@ -4,6 +4,7 @@ The likelihood is then a product of small integrals, one for each level. Each ru
 mode and scaled by the curvature there (Liu and Pierce, 1994), so one node is Laplace's method.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import kernel
 from shrinkage.core.progress import tick
 from shrinkage.engine.families.protocol import GeneralisedFamily
-from shrinkage.engine.model.levels import add_forms, level_sums
+from shrinkage.engine.model.design import term_totals
+from shrinkage.engine.model.levels import add_forms
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.objectives.laplace import LaplaceObjective, OwnParameters
@@ -108,11 +110,11 @@ class QuadratureObjective(LaplaceObjective):
         if curvature:
             hessian = self.hessian(point, mode, own)
             if term.levels >= LEVELS_PER_PARAMETER * len(hessian):
-                rows = [design.x * by_predictor]
+                rows, level = [design.x * by_predictor], replace(term, z=np.ones((1, design.rows)))
                 if own:
                     rows.append(-2 * np.einsum("nmr,nr->mr", own.jacobian, found.own_scores))
-                sums = level_sums(term.codes, term.levels, np.concatenate(rows), np.ones((1, design.rows)))
-                hessian = _outer_products(np.concatenate([by_level, sums[:, 0]]), hessian, len(by_level))
+                sums = [term_totals(level, part)[:, 0] for part in rows]
+                hessian = _outer_products(np.concatenate([by_level, *sums]), hessian, len(by_level))
         value = float(elimination.log_det_v[0] - 2 * found.log_integrals.sum() + by_weight @ mode.change)
         value += family.constant if np.isfinite(mode.value) else np.nan
         size = np.abs(here.weight)

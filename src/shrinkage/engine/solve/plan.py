@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shrinkage.core import memory
-from shrinkage.core.arrays import Floats
+from shrinkage.core.sparse import ModelColumns, SparseColumns
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.terms import RandomTerm
 from shrinkage.engine.solve.remainder import Method, Work, choose_solver
@@ -67,15 +67,16 @@ class Plan:
         return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def expected_work(x: Floats, terms: Sequence[RandomTerm], linear: bool) -> Work:
+def expected_work(x: ModelColumns, terms: Sequence[RandomTerm], linear: bool) -> Work:
     """Of a fit and its summary, from counts of their evaluations and of the arrays alive at their peak."""
     (fixed, rows), random = x.shape, sum(len(term.z) for term in terms)
     effects = sum(term.levels * len(term.z) for term in terms)
     variances = sum(term.parameter_count for term in terms)
     cells = 6 * effects * (fixed + random) + (12 + 4 * variances) * fixed**2
+    held = 2 * x.entries.nnz / rows if isinstance(x, SparseColumns) else fixed  # numbers for each row
     if linear:
-        return Work(4 + variances, fixed, 8.0 * (cells + rows * (3 * fixed + 4 * random + 2)), linear=True)
+        return Work(4 + variances, fixed, 8.0 * (cells + rows * (3 * held + 4 * random + 2)), linear=True)
     # The standard errors take a search for the mode along each parameter, with no solve for the columns.
     evaluations = 13 + 2 * (variances + fixed)
-    cells += rows * (4.5 * fixed + 18 * random + 10)
+    cells += rows * (4.5 * held + 18 * random + 10)
     return Work(evaluations, 5 * fixed / evaluations, 8.0 * cells)

@@ -1,16 +1,20 @@
 """Reduce the rows to cross-products, so that the search never touches them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.sparse import SparseColumns, cross_products, dense_columns
+from shrinkage.engine.model.design import sparse_term
 from shrinkage.engine.model.layout import Layout
 from shrinkage.engine.model.levels import level_basis, level_sums, subtract_effects
 from shrinkage.engine.solve.plan import Plan
 from shrinkage.engine.solve.remainder.protocol import Factors, Remainder
 
 NO_DATA = 1e-20  # the size of an effect whose column is zero
+NEARLY_SPANNED = 1e-3  # the share of a column that the first term leaves
 
 
 class Blocks(NamedTuple):
@@ -68,7 +72,8 @@ class Reduction:
     """Sums over the rows of weighted random terms. All columns are (.., rows)."""
 
     def __init__(self, plan: Plan) -> None:
-        self.layout, (self.first, *self.rest) = plan.design.layout, plan.design.terms
+        self.design, self.layout = plan.design, plan.design.layout
+        self.first, *self.rest = plan.design.terms
         self.basis, own = level_basis(self.first.codes, self.first.levels, self.first.z)
         columns = [self.basis, *(term.z for term in self.rest)]
         remainder = plan.solver.reduce(Factors(columns, columns, orthonormal=True)) if plan.solver else None
@@ -79,17 +84,46 @@ class Reduction:
         between, within_z = self._project(columns)
         return Split(between[None], (columns @ columns.T)[None], within_z[None])
 
-    def sums(self, responses: Floats, x_left: Floats) -> ResponseSums:
-        """Of `responses` (B, rows), where `x_left` is what `split` left of X."""
+    def split_x(self) -> Split:
+        """The fixed columns, which are orthonormal."""
+        x = self.design.x
+        if not isinstance(x, SparseColumns):
+            return self.split(x.copy())
+        basis = sparse_term(replace(self.first, z=self.basis))
+        between = x.products(basis)
+        within = -(between @ between.T)
+        within[np.diag_indices(len(x))] += 1
+        within_z = np.empty((len(x), self.layout.remaining))
+        for term, span in zip(self.rest, self.layout.rest, strict=True):
+            z = sparse_term(term)
+            within_z[:, span.remainder] = x.products(z) - between @ (basis.entries.T @ z.entries)
+        # Those differences leave only rounding of a column that the first term spans, such as the intercept.
+        spanned = np.flatnonzero(within.diagonal() < NEARLY_SPANNED)
+        for some, left in dense_columns(x[spanned]):
+            within_z[spanned[some]] = self._project(left)[1]
+            within[spanned[some]] = self._with_x(left)
+            within[:, spanned[some]] = within[spanned[some]].T
+        return Split(between.reshape(1, len(x), len(self.basis), -1), within[None], within_z[None])
+
+    def sums(self, responses: Floats) -> ResponseSums:
+        """Of `responses` (B, rows)."""
         left = responses.copy()
         between, within_z = self._project(left)
         own = np.einsum("bn,bn->b", left, left) + 1e-280  # with priors, y may be all zeros
-        return ResponseSums(between, np.concatenate([left @ x_left.T, own[:, None]], axis=1), within_z)
+        return ResponseSums(between, np.concatenate([self._with_x(left), own[:, None]], axis=1), within_z)
 
     def _project(self, columns: Floats) -> tuple[Floats, Floats]:
+        return self._remove_first(columns), self._remainder_totals(columns)
+
+    def _remove_first(self, columns: Floats) -> Floats:
         between = level_sums(self.first.codes, self.first.levels, columns, self.basis)
         subtract_effects(columns, self.first.codes, between, self.basis)
-        return between, self._remainder_totals(columns)
+        return between
+
+    def _with_x(self, left: Floats) -> Floats:
+        """What the first term left of some columns, times X. A second pass removes the first's rounding."""
+        self._remove_first(left)
+        return cross_products(left, self.design.x)
 
     def _remainder_totals(self, columns: Floats) -> Floats:
         totals = np.empty((len(columns), self.layout.remaining))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats
-from shrinkage.engine.model.cholesky import log_determinant, whiten
+from shrinkage.engine.model.cholesky import log_determinant, triangular_times, whiten
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.solve.elimination import SplitElimination
 from shrinkage.engine.solve.reduction import Blocks, Split
@@ -25,17 +25,21 @@ class Solution(SplitElimination):
 
     Attributes
     ----------
-    columns : (B, c, c), whitens [X, y]'V^-1 [X, y]. Its last row is [-b, 1] / sqrt(r2).
     scores : (B, c, effects), Z'V^-1 times the whitened columns.
     """
 
     def __init__(self, blocks: Blocks, columns: Split, point: Point) -> None:
         super().__init__(blocks, point)
         form, scores = self.project(columns)
-        self.columns = whiten(form)
-        self.scores = self.columns @ scores
-        self.log_det_x = log_determinant(self.columns[:, :-1, :-1])
-        self.r2 = self.columns[:, -1, -1] ** -2
+        self._columns = whiten(form)
+        self.scores = triangular_times(self._columns, scores)
+        self.log_det_x = log_determinant(self._columns[:, :-1, :-1])
+        self.r2 = self._columns[:, -1, -1] ** -2
+
+    @property
+    def columns(self) -> Floats:
+        """(B, c, c), whitens [X, y]'V^-1 [X, y]. Its last row is [-b, 1] / sqrt(r2)."""
+        return self._columns
 
     @property
     def coefficients(self) -> Floats:

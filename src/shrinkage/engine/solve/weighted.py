@@ -7,6 +7,7 @@ level's block of that, the coupling is C = M^-1/2 T'Z'WZ T.
 import numpy as np
 
 from shrinkage.core.arrays import Floats
+from shrinkage.core.sparse import ModelColumns
 from shrinkage.engine.model.cholesky import log_determinant, whiten_levels
 from shrinkage.engine.model.layout import Root
 from shrinkage.engine.model.levels import level_sums
@@ -48,7 +49,7 @@ class WeightedElimination(Elimination):
             self.factor = products.remainder.factor(coupling, self.root)
             self.log_det_v += self.factor.log_determinant
 
-    def spherical_totals(self, columns: Floats) -> Floats:
+    def spherical_totals(self, columns: ModelColumns) -> Floats:
         """T'Z' times `columns` (c, rows): (c, effects)."""
         totals = self.design.totals(columns)
         return self.root.transposed_times(totals[None])[0] if len(columns) else totals

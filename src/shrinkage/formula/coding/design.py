@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.sparse import ModelColumns
 
 
 class BlockPattern(NamedTuple):
@@ -44,7 +46,7 @@ class Design:
     place has code 0 and share 0. A row may have one level in several places.
     """
 
-    x: Floats  # (fixed columns, rows)
+    x: ModelColumns  # (fixed columns, rows)
     offset: Floats | None  # (rows,)
     codes: tuple[Integers, ...]  # per grouping, (rows,); -1 marks a level that the fit never saw
     z: tuple[Floats, ...]  # per grouping, (its columns, rows)
@@ -59,4 +61,5 @@ class Design:
         codes = tuple(own.take(rows, -1) for own in self.codes)
         z = tuple(own.take(rows, -1) for own in self.z)
         shares = tuple(None if own is None else own.take(rows, -1) for own in self.shares)
-        return Design(self.x.take(rows, -1), offset, codes, z, shares)
+        x = self.x.take(rows, -1) if isinstance(self.x, np.ndarray) else self.x[:, rows]
+        return Design(x, offset, codes, z, shares)

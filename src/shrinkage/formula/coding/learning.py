@@ -162,11 +162,10 @@ class Coding:
         random: list[MergedEffects],
     ) -> Design:
         rows = len(evaluator.table)
-        width = len(self.columns) + sum(
-            len(matrix.names) for effects in random for matrix in effects.matrices
-        )
+        fixed, nonzero = len(self.columns), self._fixed.sparse_size(rows)
+        width = fixed + sum(len(matrix.names) for effects in random for matrix in effects.matrices)
         memory.require(
-            8.0 * width * rows,
+            8.0 * width * rows if nonzero is None else 8.0 * (width - fixed) * rows + 64 * nonzero,
             f"A design of {counted(width, 'column')} and {counted(rows, 'row')}",
             "Put a factor with many levels after a bar, as in (1 | id), or use fewer terms.",
         )
@@ -174,7 +173,8 @@ class Coding:
         for node in self.formula.offsets:
             offset += evaluator.variable(node, Role.NUMBERS)
         z = [_matrix(effects.matrices, values, rows, effects.kept) for effects in random]
-        return Design(_matrix([self._fixed], values, rows), offset, tuple(codes), tuple(z), tuple(shares))
+        x = _matrix([self._fixed], values, rows) if nonzero is None else self._fixed.sparse(values, rows)
+        return Design(x, offset, tuple(codes), tuple(z), tuple(shares))
 
 
 def learn(

@@ -1,7 +1,8 @@
 """Terms and their variables' values -> the columns of R's model.matrix."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 from math import prod
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.sparse import SparseColumns
 from shrinkage.formula.coding.contrasts import Contrast
 from shrinkage.formula.syntax import Node
 from shrinkage.formula.terms import Terms
@@ -17,6 +19,7 @@ from shrinkage.tables.labels import Labels, spell
 
 MAX_COLUMNS = 5_000
 INTERCEPT = "(Intercept)"
+MANY_COLUMNS, MANY_CELLS, MOSTLY_ZERO = 64, 500_000, 0.1  # past all of which a matrix is held as sparse
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class CodedVariable:
     width: int
     skipped: int
     contrast: Contrast | None = None
+    factor: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,21 @@ class MatrixColumns:
         start = 0
         for term in self.terms:
             stop = start + _width(term)
-            if term:
-                _fill_term(out[start:stop], term, values)
-            else:
-                out[start] = 1.0
+            for cells, rows, numbers in _entries(term, values):
+                out[start:stop][cells, rows] = numbers
             start = stop
+
+    def sparse_size(self, rows: int) -> float | None:
+        """About how many entries are not zero, if the matrix is better held as sparse."""
+        if len(self.names) < MANY_COLUMNS or len(self.names) * rows < MANY_CELLS:
+            return None
+        in_row = sum(prod(map(_in_row, term)) for term in self.terms)
+        return in_row * rows if in_row <= MOSTLY_ZERO * len(self.names) else None
+
+    def sparse(self, values: Mapping[Node, Any], rows: int) -> SparseColumns:
+        from scipy.sparse import hstack
+
+        return SparseColumns(hstack([_sparse_term(term, values, rows) for term in self.terms], "csr"))
 
 
 def code_terms(
@@ -77,7 +91,7 @@ def code_terms(
             skipped = 1 if has_margin and not owes_intercept else 0
             owes_intercept = False
             contrast = contrasts.get(variable) if contrasts and skipped else None
-            parts.append(CodedVariable(variable, len(value.levels) - skipped, skipped, contrast))
+            parts.append(CodedVariable(variable, len(value.levels) - skipped, skipped, contrast, True))
         coded.append(tuple(parts))
         for variable in term:
             containing[variable].add(place)
@@ -120,8 +134,35 @@ def _names(term: tuple[CodedVariable, ...], values: Mapping[Node, Any]) -> list[
     return [":".join(reversed(piece)) for piece in product(*pieces)] if term else [INTERCEPT]
 
 
-def _fill_term(out: Floats, term: tuple[CodedVariable, ...], values: Mapping[Node, Any]) -> None:
-    """The factors pick one cell for each row, so no dummy column is ever built and multiplied."""
+def _in_row(part: CodedVariable) -> float:
+    """How many of a variable's columns are not zero in a typical row."""
+    if part.contrast:
+        return np.count_nonzero(part.contrast.matrix()) / len(part.contrast.levels)
+    return 1 if part.factor else part.width
+
+
+def _sparse_term(term: tuple[CodedVariable, ...], values: Mapping[Node, Any], count: int) -> Any:
+    """A factor with contrasts gets a dummy for every level, and those are then combined."""
+    from scipy.sparse import csr_array, eye_array, kron
+
+    plain = tuple(
+        replace(part, width=part.width + 1, skipped=0, contrast=None) if part.contrast else part
+        for part in term
+    )
+    pieces = [
+        np.broadcast_arrays(numbers, cells, np.arange(count)[rows])
+        for cells, rows, numbers in _entries(plain, values)
+    ]
+    numbers, cells, rows = map(np.concatenate, zip(*pieces, strict=True))
+    entries = SparseColumns.of(numbers, cells, rows, (_width(plain), count)).entries
+    if plain == term:
+        return entries
+    codings = [csr_array(part.contrast.matrix()) if part.contrast else eye_array(part.width) for part in term]
+    return entries @ reduce(kron, reversed(codings)).T.tocsr()
+
+
+def _entries(term: tuple[CodedVariable, ...], values: Mapping[Node, Any]) -> Iterator[tuple[Any, Any, Any]]:
+    """Columns, rows and numbers. The factors pick one cell for each row, so no dummy is ever multiplied."""
     cells: Any = 0
     present: Any = True
     numeric, stride = [], 1
@@ -140,7 +181,7 @@ def _fill_term(out: Floats, term: tuple[CodedVariable, ...], values: Mapping[Nod
         rows = np.flatnonzero(present)
         cells = cells[rows]
     for choice in product(*numeric):
-        out[cells + sum(shift for shift, _ in choice), rows] = _product([c[rows] for _, c in choice], term)
+        yield cells + sum(shift for shift, _ in choice), rows, _product([c[rows] for _, c in choice], term)
 
 
 def _product(columns: list[Floats], term: tuple[CodedVariable, ...]) -> Any:

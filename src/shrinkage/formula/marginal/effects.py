@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.sparse import ModelColumns, dense
 from shrinkage.formula.coding.learning import Coding
 from shrinkage.formula.coding.matrix import INTERCEPT, CodedVariable
 from shrinkage.formula.expressions.functions import LEARNED
@@ -48,12 +49,12 @@ def indicator_columns(coding: Coding) -> Floats:
     return _in_fixed_columns(terms, coding)
 
 
-def treatment_columns(coding: Coding, x: Floats) -> tuple[tuple[str, ...], Floats]:
+def treatment_columns(coding: Coding, x: ModelColumns) -> tuple[tuple[str, ...], ModelColumns]:
     """The fixed columns `x` (p, rows) as if coded against each factor's first level, and their names."""
     if not coding.contrasts:
         return coding.columns, x
     terms = [tuple(replace(part, contrast=None) for part in term) for term in coding._fixed.terms]
-    x = _in_fixed_columns(terms, coding).T @ x
+    x = _in_fixed_columns(terms, coding).T @ dense(x)
     start = 0
     for term in terms:
         own = x[start : start + prod(part.width for part in term)]

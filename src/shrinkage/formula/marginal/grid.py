@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError, listing, unknown
 from shrinkage.core.memory import require
+from shrinkage.core.sparse import dense
 from shrinkage.formula.expressions.data import Role
 from shrinkage.formula.expressions.functions import FACTORS, reads
 from shrinkage.formula.frame import ModelFrame
@@ -185,4 +186,4 @@ class ReferenceGrid:
                 f"The means need other values, which at can give. On their grid, {error}"
             ) from None
         offset = np.zeros(design.x.shape[1]) if design.offset is None else design.offset
-        return np.vstack([design.x, offset]).T
+        return np.vstack([dense(design.x), offset]).T

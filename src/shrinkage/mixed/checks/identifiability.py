@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
-from shrinkage.engine.model.design import ConditionedDesign
+from shrinkage.engine.model.design import ConditionedDesign, term_totals
 from shrinkage.engine.model.layout import TermSpan
 from shrinkage.engine.model.priors import WEAK_POWER, VariancePriors
 from shrinkage.engine.model.terms import ConditionedTerm
@@ -36,7 +36,7 @@ def check_identified(structure: Structure, priors: VariancePriors, linear: Linea
 def _check_beyond_fixed(
     design: ConditionedDesign, priors: VariancePriors, term: ConditionedTerm, span: TermSpan
 ) -> None:
-    explained = term.totals(design.x).swapaxes(0, 1).reshape(span.width, -1)
+    explained = term_totals(term, design.x).swapaxes(0, 1).reshape(span.width, -1)
     left = (term.z @ term.z.T - explained @ explained.T) / design.observations
     for block in design.layout.entries.blocks:
         if span.columns.start <= block.start < span.columns.stop and not _pinned(design, priors, block.start):

@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.core.sparse import ModelColumns, cross_products, dense, dense_columns
 from shrinkage.engine.model.conditioning import orthonormal_basis
 from shrinkage.engine.model.patterns import CovariancePattern
 from shrinkage.engine.model.priors import Fixed
@@ -49,7 +50,7 @@ def added_parts(small: FitRecord, large: FitRecord) -> list[str]:
     for name, part in small.outcome.parts.items():
         if (home := large.outcome.parts.get(name)) is None:
             raise _not_nested(f"the smaller has a {name} part")
-        columns = orthonormal_basis(home.design.x)[0] @ home.design.x
+        columns = orthonormal_basis(dense(home.design.x))[0] @ home.design.x
         if not (inside := _spanned(part.design.x[part.kept], columns)).all():
             raise _not_nested(
                 f"the smaller's {name} has {listing(np.array(part.columns)[~inside].tolist(), 3)}"
@@ -65,7 +66,7 @@ def hypothesis(small: FitRecord, large: FitRecord) -> tuple[Floats, Floats]:
     from scipy.linalg import solve_triangular
 
     inner, outer = small.design, large.design
-    beyond = np.linalg.svd(inner.x @ outer.x.T)[2][len(inner.x) :]
+    beyond = np.linalg.svd(cross_products(inner.x, outer.x))[2][len(inner.x) :]
     rows = np.zeros((len(beyond), len(outer.x_kept)))
     rows[:, outer.x_kept] = solve_triangular(outer.x_basis[:, outer.x_kept], beyond.T, lower=True).T
     return rows, _offset(small) - _offset(large)
@@ -252,9 +253,12 @@ def _holds(home: Block, z: Floats, guest: Block, alike: bool) -> bool:
     return held is not None and np.allclose(z * held**0.5, home.z * home.held**0.5, 1e-8, 0)
 
 
-def _spanned(columns: Floats, orthonormal: Floats) -> Mask:
+def _spanned(columns: ModelColumns, orthonormal: ModelColumns) -> Mask:
     """The tolerance is against a column's spread, so that a large mean hides nothing."""
-    left = columns
-    for _ in range(2):
-        left = left - (left @ orthonormal.T) @ orthonormal
-    return left.std(1) + np.abs(left.mean(1)) <= 1e-6 * columns.std(1) + 1e-10 * np.abs(columns).max(1)
+    inside = np.empty(len(columns), np.bool_)
+    for some, part in dense_columns(columns):
+        left = part
+        for _ in range(2):
+            left = left - cross_products(left, orthonormal) @ orthonormal
+        inside[some] = left.std(1) + np.abs(left.mean(1)) <= 1e-6 * part.std(1) + 1e-10 * np.abs(part).max(1)
+    return inside

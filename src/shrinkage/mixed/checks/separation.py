@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted, listing, named_rows
+from shrinkage.core.sparse import dense, indicators
 from shrinkage.engine.objectives.escape import LIMIT
 from shrinkage.engine.objectives.generalised import GeneralisedFit, GeneralisedProblem
 from shrinkage.engine.objectives.glm import regress
@@ -32,9 +33,9 @@ def extreme_cells(structure: Structure, problem: GeneralisedProblem) -> Floats |
         return None
     _, x = treatment_columns(structure.frame.coding, structure.frame.design.x)
     extreme = problem.family.extreme()
-    indicators, sides = x[np.isin(x, (0, 1)).all(1)], np.zeros(len(extreme))
-    while len(indicators) and not sides.all():
-        moved = _escape(problem, indicators * (sides == 0), LIMIT * sides)
+    cells, sides = x[indicators(x)], np.zeros(len(extreme))
+    while len(cells) and not sides.all():
+        moved = _escape(problem, dense(cells) * (sides == 0), LIMIT * sides)
         if moved is None:
             return sides if sides.any() else None
         sides = np.where(np.abs(moved) > 1e-4 * np.abs(moved).max(), np.sign(moved), sides)
@@ -142,7 +143,7 @@ def _unvarying(codes: Integers, extreme: Floats) -> Mask:
 
 
 def _by_fixed_effects(structure: Structure, problem: GeneralisedProblem, escape: Floats) -> str:
-    x, assign = structure.frame.design.x, np.array(structure.frame.coding.assign)
+    x, assign = dense(structure.frame.design.x), np.array(structure.frame.coding.assign)
     moved = escape @ problem.plan.design.x
     shares = np.abs(escape @ problem.plan.design.x_basis) * np.abs(x).max(1)
     terms = list(dict.fromkeys(assign[(shares > 1e-4 * shares.max()) & (assign != INTERCEPT)].tolist()))

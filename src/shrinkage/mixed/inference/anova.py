@@ -7,6 +7,7 @@ from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import coefficient_root
+from shrinkage.engine.model.conditioning import cross_product_root
 from shrinkage.formula import Effect, fixed_effects, indicator_columns
 from shrinkage.mixed.inference.joint import joint_columns, joint_test
 from shrinkage.mixed.inference.small_sample import SmallSample
@@ -62,8 +63,7 @@ def _type_three(record: FitRecord, effects: list[Effect]) -> list[Floats]:
     structure, design = record.structure, record.design
     functions = indicator_columns(structure.frame.coding)
     if (aliased := ~design.x_kept).any():
-        in_kept = design.x_basis.T @ (design.x @ design.residual.whiten(structure.frame.design.x[aliased]).T)
-        functions = functions + in_kept @ functions[aliased]
+        functions = functions + design.aliases.T @ functions[aliased]
     hypotheses = []
     for effect in effects:
         above = _containing(effect, effects)
@@ -75,7 +75,7 @@ def _type_three(record: FitRecord, effects: list[Effect]) -> list[Floats]:
 def _type_two(record: FitRecord, effects: list[Effect]) -> list[Floats]:
     """Each term after all that do not contain it, in the unweighted design, as in lmerTest."""
     kept = record.design.x_kept
-    root, hypotheses = np.linalg.qr(record.structure.frame.design.x.T, mode="r"), []
+    root, hypotheses = cross_product_root(record.structure.frame.design.x), []
     for effect in effects:
         own, above = effect.columns, _containing(effect, effects)
         rows = _rows(record, own, above, np.zeros(1))
@@ -85,7 +85,7 @@ def _type_two(record: FitRecord, effects: list[Effect]) -> list[Floats]:
                 remedy = "Use type=3, or fit in memory." if len(above) else "Use fixef(), or fit in memory."
                 record.structure.require_rows("With weights, this test", remedy)
             before = np.setdiff1d(np.flatnonzero(kept), last)
-            triangle = np.asarray(np.linalg.qr(np.asarray(root)[:, [*before, *last]], mode="r"))
+            triangle = np.asarray(np.linalg.qr(root[:, [*before, *last]], mode="r"))
             block = triangle[len(before) : len(before) + len(own), len(before) :]
             rows[:, last] = block / block.diagonal()[:, None]
         hypotheses.append(rows)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.core.sparse import dense
 from shrinkage.engine.inference.coefficients import entry_covariance
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.engine.solve.slopes import slopes_at
@@ -100,7 +101,7 @@ def averaged_gradient(record: FitRecord, contrasts: Floats) -> tuple[Floats, Flo
 def random_columns_of(record: FitRecord, x: Floats) -> list[tuple[int, Floats]]:
     """Each grouping factor's columns, in rows for which only the fixed columns `x` (rows, p) are known."""
     names, columns = treatment_columns(record.structure.frame.coding, x.T)  # as random terms are coded
-    fixed = {INTERCEPT: np.ones(len(x))} | dict(zip(names, columns, strict=True))
+    fixed = {INTERCEPT: np.ones(len(x))} | dict(zip(names, dense(columns), strict=True))
     z = []
     for group, grouping in enumerate(record.structure.groupings):
         if absent := [name for name in grouping.columns if name not in fixed]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, listing, named_rows
+from shrinkage.core.sparse import cross_products, dense
 from shrinkage.engine.inference import submodels
 from shrinkage.engine.model.combinations import Combinations
 from shrinkage.formula import Design
@@ -76,8 +77,8 @@ def with_extra_zeros(
 
 def _zero_columns(record: FitRecord, zero: Design, x: Floats) -> Design:
     """A column that the fixed ones determine follows them. Any other is held at its mean."""
-    design = record.design
-    weights = zero.x @ design.x.T
-    spanned = np.isclose((weights**2).sum(1), (zero.x**2).sum(1), 1e-8)
-    columns = np.where(spanned[:, None], weights @ design.x_basis @ x.T, zero.x.mean(1, keepdims=True))
+    design, own = record.design, dense(zero.x)
+    weights = cross_products(own, design.x)
+    spanned = np.isclose((weights**2).sum(1), (own**2).sum(1), 1e-8)
+    columns = np.where(spanned[:, None], weights @ design.x_basis @ x.T, own.mean(1, keepdims=True))
     return Design(columns, None if zero.offset is None else np.full(len(x), zero.offset.mean()), (), ())

@@ -43,7 +43,7 @@ def likelihood_ratio_p_value(
     """Of a generalised fit against a refit under the hypothesis, or None where chi-squared will do."""
     design, shift = record.parameters.design, np.zeros(1)
     if rhs is not None:  # any coefficients that satisfy the hypothesis become an offset
-        shift = np.linalg.lstsq(hypothesis @ design.x_basis.T, rhs)[0] @ design.x
+        shift = np.asarray(np.linalg.lstsq(hypothesis @ design.x_basis.T, rhs)[0], np.float64) @ design.x
     found = likelihood_ratio_reference(record, hypothesis, shift)
     if found.factor < SLIGHT:
         return None

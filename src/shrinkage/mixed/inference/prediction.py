@@ -9,6 +9,7 @@ import pandas as pd
 from shrinkage.core.arguments import one_of, true_or_false
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing, named_rows, unknown
+from shrinkage.core.sparse import dense, dense_rows
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.priors import Fixed
 from shrinkage.estimates.uncertainty import normal_interval
@@ -88,7 +89,7 @@ def predict(
         return pd.Series(values * zeros.ordinary if zeros else values, index, name="prediction")
     noise = _noise(record, columns, len(index))[complete] if interval == "prediction" else 0.0
     if average:
-        contrasts, offsets = averaged.contrasts(design.x.T, offset)
+        contrasts, offsets = averaged.contrasts(dense(design.x).T, offset)
         tests = averaged_tests(record, contrasts, index[complete], level, offsets)
         se[complete], lower[complete], upper[complete] = tests[["se", "lower", "upper"]].to_numpy().T
     elif included:
@@ -96,8 +97,11 @@ def predict(
         se[~np.isfinite(estimate)] = np.nan
         lower, upper = normal_interval(estimate, se, level)
     else:
-        tests = t_tests(record, design.x.T, index[complete], level, offset, noise)
-        se[complete], lower[complete], upper[complete] = tests[["se", "lower", "upper"]].to_numpy().T
+        places, offsets, noises = np.broadcast_arrays(np.flatnonzero(complete), offset, noise)
+        for some, x in dense_rows(design.x):
+            at = places[some]
+            tests = t_tests(record, x.T, index[at], level, offsets[some], noises[some])
+            se[at], lower[at], upper[at] = tests[["se", "lower", "upper"]].to_numpy().T
     if zeros:
         estimate, se = zeros.thinned(estimate, se, wanted, complete)
         lower, upper = normal_interval(estimate, se, level)

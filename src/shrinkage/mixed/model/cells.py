@@ -8,6 +8,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Integers
 from shrinkage.core.errors import listing
+from shrinkage.core.sparse import dense, indicators
 from shrinkage.formula import INTERCEPT, ModelFrame, treatment_columns
 
 MOST_NAMED = 5
@@ -23,16 +24,16 @@ def fixed_factors(frame: ModelFrame) -> dict[str, FixedFactor]:
     """Those with a term of their own, and the covariates that are 0 or 1."""
     coding = frame.coding
     _, x = treatment_columns(coding, frame.design.x)
-    factors = {}
+    factors, assign, binary = {}, np.array(coding.assign), indicators(x)
     for name, levels in coding.factor_levels.items():
-        own = np.array(coding.assign) == name
-        if own.any() and np.isin(x[own], (0, 1)).all():
+        own = assign == name
+        if own.any() and binary[own].all():
             # The baseline has no column, unless there is no intercept.
-            first = len(levels) - int(own.sum())
-            factors[name] = FixedFactor(name, np.where(x[own].any(0), x[own].argmax(0) + first, 0), levels)
-    for name, column in zip(coding.columns, x, strict=True):
-        if name in coding.assign and name != INTERCEPT and ":" not in name and np.isin(column, (0, 1)).all():
-            factors[name] = FixedFactor(name, column.astype(np.intp), pd.Index([0, 1]))
+            codes = np.arange(len(levels) - own.sum(), len(levels), dtype=np.float64) @ x[own]
+            factors[name] = FixedFactor(name, codes.astype(np.intp), levels)
+    for at, name in enumerate(coding.columns):
+        if name in coding.assign and name != INTERCEPT and ":" not in name and binary[at]:
+            factors[name] = FixedFactor(name, dense(x[at : at + 1])[0].astype(np.intp), pd.Index([0, 1]))
     return factors
 
 

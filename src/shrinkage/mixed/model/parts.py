@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.sparse import ModelColumns, dense
 from shrinkage.engine.families.submodel import Submodel
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.residuals.weights import Independent
@@ -47,9 +48,9 @@ class Part:
 
     @cached_property
     def _conditioned(self) -> ConditionedDesign:
-        if not self.design.x.any():
+        if not (x := dense(self.design.x)).any():
             raise ShrinkageError(f"The terms of {self.name} are zero in every row. Use {self.name}='1'.")
-        return ConditionedDesign(self.design.x, [], Independent())
+        return ConditionedDesign(x, [], Independent())
 
     @property
     def basis(self) -> Floats:
@@ -61,7 +62,7 @@ class Part:
         """The columns that are not aliased."""
         return np.ones(1, np.bool_) if self.constant else self._conditioned.x_kept
 
-    def estimable(self, x: Floats) -> Mask:
+    def estimable(self, x: ModelColumns) -> Mask:
         return np.ones(x.shape[1], np.bool_) if self.constant else self._conditioned.estimable(x)
 
     @property

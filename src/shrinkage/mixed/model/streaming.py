@@ -8,6 +8,7 @@ import pandas as pd
 
 from shrinkage.core import memory
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.sparse import dense
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.model.compression import Rows
 from shrinkage.engine.solve.remainder import Method
@@ -99,7 +100,7 @@ def _piece(reading: Reading, coding: Coding, weights: str | None, piece: pd.Data
     if design.offset is not None:
         response = response - design.offset
     given = None if weights is None else evaluator.table.kept(weights, Role.NUMBERS)
-    return Rows.of(design.x, response, design.codes, design.z, given).compressed()
+    return Rows.of(dense(design.x), response, design.codes, design.z, given).compressed()
 
 
 @one_thread()

@@ -10,6 +10,7 @@ from shrinkage.core.arguments import one_of
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, Unsolved, left_out_notes, listing, unknown
 from shrinkage.core.memory import Shortage, require
+from shrinkage.core.sparse import zeros_like
 from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.engine.model.compression import Rows
 from shrinkage.engine.model.design import ConditionedDesign
@@ -198,7 +199,7 @@ class Structure:
         grouping = self.groupings[group]
         z = np.zeros((len(grouping.columns), len(grouping.levels)))
         z[column] = 1
-        x = np.broadcast_to(0.0, (len(self.frame.coding.columns), z.shape[1]))
+        x = zeros_like(self.frame.design.x, z.shape[1])
         return Combinations(x, [TermRows(group, np.arange(z.shape[1], dtype=np.int32), z)])
 
     def notes(self) -> list[str]:

@@ -1,10 +1,14 @@
 """Known weights, which are folded into the rows once."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from shrinkage.core.arrays import Floats
+from shrinkage.core.sparse import ModelColumns
+
+AnyColumns = TypeVar("AnyColumns", Floats, ModelColumns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,7 @@ class Independent:
         root = np.sqrt(weights / mean)
         return cls(root, -2 * float(np.log(root).sum()), mean)
 
-    def whiten(self, columns: Floats) -> Floats:
+    def whiten(self, columns: AnyColumns) -> AnyColumns:
         return columns if self.root_weights is None else columns * self.root_weights
 
     def colour(self, columns: Floats) -> Floats:

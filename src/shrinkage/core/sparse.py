@@ -1,0 +1,138 @@
+"""A model's columns where most entries are zero, as a factor's many dummies are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkage.core.arrays import Floats, Integers, Mask
+from shrinkage.core.memory import require
+
+CELLS_AT_ONCE = 1_000_000  # of columns that are made dense a few at a time
+
+
+@dataclass(frozen=True, eq=False)
+class SparseColumns:
+    """Stands for the array `basis @ entries.T`, (p, rows), in the few operations that need not form it."""
+
+    entries: Any  # SciPy's CSR array, (rows, stored columns)
+    basis: Floats | None = None  # None is the identity
+
+    __array_ufunc__ = None  # so that NumPy leaves `array @ columns` to this class
+
+    @classmethod
+    def of(cls, values: Floats, columns: Integers, rows: Integers, shape: tuple[int, int]) -> "SparseColumns":
+        """Values in the same place add up."""
+        from scipy.sparse import csr_array
+
+        return cls(csr_array((values, (rows, columns)), shape[::-1]))
+
+    def __len__(self) -> int:
+        return int(self.entries.shape[1] if self.basis is None else len(self.basis))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.entries.shape[0]
+
+    def __getitem__(self, key: Any) -> "SparseColumns":
+        """Some columns, as in x[kept], or some rows, as in x[:, rows]."""
+        if isinstance(key, tuple):
+            return SparseColumns(self.entries[key[1]], self.basis)[key[0]]
+        if self.basis is None:
+            return SparseColumns(self.entries[:, key])
+        return SparseColumns(self.entries, self.basis[key])
+
+    def __mul__(self, by_row: Floats) -> "SparseColumns":
+        return SparseColumns(self.entries.multiply(by_row[:, None]).tocsr(), self.basis)
+
+    def __matmul__(self, other: Floats) -> Floats:
+        sums = self.entries.T @ other
+        return np.asarray(sums if self.basis is None else self.basis @ sums)
+
+    def __rmatmul__(self, weights: Floats) -> Floats:
+        stored = weights if self.basis is None else weights @ self.basis
+        flat = stored.reshape(-1, stored.shape[-1])
+        return np.ascontiguousarray((self.entries @ flat.T).T).reshape(*weights.shape[:-1], self.shape[1])
+
+    def stored_with(self, column: Floats) -> "SparseColumns":
+        """The stored columns, and then one more."""
+        from scipy.sparse import csr_array, hstack
+
+        return SparseColumns(hstack([self.entries, csr_array(column[:, None])], "csr"))
+
+    def products(self, other: "SparseColumns") -> Floats:
+        """These columns times the other's, (p, the other's p)."""
+        sums = self.entries.T @ other.entries
+        if other.basis is not None:
+            return combined_rows(self.basis, sums @ other.basis.T)
+        return combined_rows(self.basis, sums)
+
+
+ModelColumns = Floats | SparseColumns
+
+
+def combined_rows(basis: Floats | None, matrix: Any) -> Floats:
+    """`basis @ matrix`. One that is sparse stays so only where that is quicker."""
+    if not isinstance(matrix, np.ndarray) and (basis is None or 30 * matrix.nnz > np.prod(matrix.shape)):
+        matrix = matrix.toarray(order="C")
+    return np.ascontiguousarray(matrix if basis is None else basis @ matrix)
+
+
+def combined(basis: Floats, columns: ModelColumns) -> ModelColumns:
+    """`basis @ columns`, which stays sparse if they are."""
+    if isinstance(columns, SparseColumns):
+        return SparseColumns(columns.entries, basis if columns.basis is None else basis @ columns.basis)
+    return basis @ columns
+
+
+def cross_products(one: ModelColumns, other: ModelColumns) -> Floats:
+    """`one @ other.T`."""
+    if not isinstance(other, SparseColumns):
+        return one @ other.T
+    return one.products(other) if isinstance(one, SparseColumns) else (other @ one.T).T
+
+
+def dense(columns: ModelColumns) -> Floats:
+    if not isinstance(columns, SparseColumns):
+        return columns
+    count, rows = columns.shape
+    require(
+        16.0 * count * rows,
+        f"This, with {rows:,} rows and {count:,} fixed columns,",
+        "Put a factor with many levels after a bar, as in (1 | id).",
+    )
+    return combined_rows(columns.basis, columns.entries.T)
+
+
+def zeros_like(columns: ModelColumns, rows: int) -> ModelColumns:
+    """As many columns, held in the same way."""
+    if not isinstance(columns, SparseColumns):
+        return np.broadcast_to(0.0, (len(columns), rows))
+    nowhere = np.zeros(0, np.intp)
+    return SparseColumns.of(np.zeros(0), nowhere, nowhere, (len(columns), rows))
+
+
+def dense_columns(columns: ModelColumns) -> Iterator[tuple[slice, Floats]]:
+    """A few at a time."""
+    for some in _pieces(*columns.shape):
+        yield some, dense(columns[some])
+
+
+def dense_rows(columns: ModelColumns) -> Iterator[tuple[slice, Floats]]:
+    """All the columns, on a few rows at a time."""
+    for some in _pieces(*columns.shape[::-1]):
+        yield some, dense(columns[:, some])
+
+
+def indicators(columns: ModelColumns) -> Mask:
+    """Which columns hold only 0 and 1."""
+    found = np.empty(len(columns), np.bool_)
+    for some, part in dense_columns(columns):
+        found[some] = ((part == 0) | (part == 1)).all(1)
+    return found
+
+
+def _pieces(count: int, size: int) -> list[slice]:
+    step = 1 + CELLS_AT_ONCE // max(size, 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
