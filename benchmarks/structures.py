@@ -95,6 +95,14 @@ def series(rng: np.random.Generator, file: Path, subjects: int = 2000) -> pd.Dat
     )
 
 
+def wide(rng: np.random.Generator, file: Path, rows: int = 200_000) -> pd.DataFrame:
+    """A factor of 500 levels, crossed with 5,000 groups of uneven size."""
+    weights = rng.lognormal(0, 1, 5000)
+    f, g = rng.integers(0, 500, rows), rng.choice(5000, rows, p=weights / weights.sum())
+    y = rng.normal(size=500)[f] + rng.normal(0, 0.5, 5000)[g] + rng.normal(size=rows)
+    return pd.DataFrame({"f": f, "g": g, "y": y})
+
+
 class Case(NamedTuple):
     draw: Callable[[np.random.Generator, Path], pd.DataFrame]
     formula: str
@@ -111,6 +119,9 @@ CASES = {
     "kinship": Case(lines, "y ~ (1 | line)", peer="gaston"),
     "herd": Case(herd, "y ~ (1 | animal) + (1 | farm)"),
     "field": Case(field, "y ~ (1 | gen)", "ar1(row):ar1(col)"),
+    "field-fixed": Case(field, "y ~ 0 + factor(gen)", "ar1(row):ar1(col)"),
+    "wide": Case(wide, "y ~ factor(f) + (1 | g)"),
+    "wide-random": Case(wide, "y ~ (1 | f) + (1 | g)"),
 }
 
 

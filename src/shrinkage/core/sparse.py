@@ -98,7 +98,7 @@ def dense(columns: ModelColumns) -> Floats:
         return columns
     count, rows = columns.shape
     require(
-        16.0 * count * rows,
+        32.0 * count * rows,  # with the copies that any work on them makes
         f"This, with {rows:,} rows and {count:,} fixed columns,",
         "Put a factor with many levels after a bar, as in (1 | id).",
     )

@@ -7,6 +7,7 @@ import numpy as np
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
+from shrinkage.engine.model.cholesky import triangular_times
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.linear import solution_at_optimum
 from shrinkage.engine.objectives.penalty import penalise
@@ -65,10 +66,18 @@ def coefficient_errors(fit: Fit) -> tuple[Floats, Floats]:
     return np.concatenate(errors), np.concatenate(df)
 
 
+def times_root(contrasts: Floats, roots: Floats) -> Floats:
+    """`contrasts @ roots.mT`. Those among many coefficients mostly use a few."""
+    used = np.flatnonzero(contrasts.any(0))
+    if 4 * len(used) > contrasts.shape[1]:
+        return contrasts @ roots.mT
+    return contrasts[:, used] @ roots[..., used].mT
+
+
 def _linear_roots(fit: LinearFit, solution: Solution, responses: Integers) -> Floats:
     design = fit.problem.plan.design
     sigma = np.sqrt(fit.fitted.residual_variance[responses] / design.residual.scale)
-    return solution.columns[:, :-1, :-1] @ design.x_basis * sigma[:, None, None]
+    return triangular_times(solution.columns[:, :-1, :-1], design.x_basis * sigma[:, None, None])
 
 
 class Satterthwaite(NamedTuple):
@@ -81,7 +90,7 @@ class Satterthwaite(NamedTuple):
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """(B, rows of `contrasts`). Infinite if all is known."""
-        whitened = contrasts @ self.roots.mT
+        whitened = times_root(contrasts, self.roots)
         with np.errstate(all="ignore"):
             gradients = np.einsum("berp,brp->ber", whitened[:, None] @ self.slopes, whitened)
             gradients /= (whitened**2).sum(2)[:, None]
@@ -105,7 +114,8 @@ def _satterthwaite(fit: LinearFit, solution: Solution, responses: Integers) -> S
         here, _ = objective.likelihood(solution, point)
         penalise(here, point, parameters)
         covariance = parameter_covariance(objective, point, here, responses)
-    roots = _linear_roots(fit, solution, responses)
+    alone = len(fit.fitted.point) == 1
+    roots = coefficient_root(fit)[None] if alone else _linear_roots(fit, solution, responses)
     entries, products = parameters.layout.entries, solution.slope_products()
     slopes, identity = products[..., :-1, :-1], np.eye(roots.shape[1])
     if parameters.profiled:

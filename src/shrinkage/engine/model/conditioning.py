@@ -31,7 +31,8 @@ def _sparse_basis(columns: SparseColumns, constant: Floats) -> tuple[Floats, Mas
 
     squares = columns.entries.power(2).sum(0)
     spread = np.sqrt(np.maximum(squares - (columns @ constant) ** 2 / (constant @ constant), 0))
-    kept = squares > 0
+    if not (kept := squares > 0).any():
+        return None
     stored, recipes = columns[kept], eye_array(len(kept), format="csr")[kept]
     for _ in range(MOST_ROUNDS):
         least = np.maximum(ALIASED * spread, ROUNDING * np.sqrt(squares))[kept]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shrinkage.core import memory
-from shrinkage.core.sparse import ModelColumns, SparseColumns
+from shrinkage.core.sparse import CELLS_AT_ONCE, ModelColumns, SparseColumns
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.terms import RandomTerm
 from shrinkage.engine.solve.remainder import Method, Work, choose_solver
@@ -73,7 +73,10 @@ def expected_work(x: ModelColumns, terms: Sequence[RandomTerm], linear: bool) ->
     effects = sum(term.levels * len(term.z) for term in terms)
     variances = sum(term.parameter_count for term in terms)
     cells = 6 * effects * (fixed + random) + (12 + 4 * variances) * fixed**2
-    held = 2 * x.entries.nnz / rows if isinstance(x, SparseColumns) else fixed  # numbers for each row
+    held: float = fixed  # numbers for each row
+    if isinstance(x, SparseColumns):
+        held = 2 * x.entries.nnz / rows
+        cells += 2 * min(fixed * rows, CELLS_AT_ONCE)
     if linear:
         return Work(4 + variances, fixed, 8.0 * (cells + rows * (3 * held + 4 * random + 2)), linear=True)
     # The standard errors take a search for the mode along each parameter, with no solve for the columns.

@@ -6,6 +6,7 @@ from scipy.special import stdtr, stdtrit
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
+from shrinkage.engine.inference.coefficients import times_root
 from shrinkage.engine.objectives import Fit
 from shrinkage.mixed.inference.parts import MEAN, FittedPart
 from shrinkage.mixed.inference.small_sample import SmallSample
@@ -40,7 +41,7 @@ def t_tests(
     size = 1 + BLOCK_CELLS // max(contrasts.shape[1], 1)
     for start in range(0, len(contrasts), size):
         rows = slice(start, start + size)
-        se[rows] = np.linalg.norm(contrasts[rows] @ errors.root.T, axis=1)
+        se[rows] = np.linalg.norm(times_root(contrasts[rows], errors.root), axis=1)
         df[rows] = errors.degrees_of_freedom(contrasts[rows])
     se = np.where(np.isfinite(estimate), np.sqrt(se**2 + noise * record.fitted.residual_variance[0]), np.nan)
     return wald_table(estimate, se, df, labels, level)
