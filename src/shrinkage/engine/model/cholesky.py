@@ -24,8 +24,8 @@ def whiten(matrices: Floats) -> Floats:
 
     out = np.empty(matrices.shape)
     for i, matrix in enumerate(matrices):
-        factor, failed = lapack.dpotrf(matrix, lower=True)
-        out[i] = np.nan if failed else lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        factor, failed = lapack.dpotrf(matrix.T)  # transposed, which is LAPACK's order
+        out[i] = np.nan if failed else lapack.dtrtri(factor, overwrite_c=True)[0].T
     return out
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.core.sparse import ModelColumns, dense
+from shrinkage.core.sparse import ModelColumns, cross_products, dense
 from shrinkage.engine.model.layout import Layout
 from shrinkage.engine.model.levels import level_sums
 
@@ -67,7 +67,7 @@ class DenseCombinations(NamedTuple):
             z[:, span.effects] += level_sums(seen, span.levels, weights, own * (codes >= 0)).reshape(
                 len(z), -1
             )
-        return cls(weights @ rows.x.T, z)
+        return cls(cross_products(weights, rows.x), z)
 
     def of(self, coefficients: Floats, effects: Floats) -> Floats:
         """Their values, (..., c), at `coefficients` (..., p) and `effects` (..., effects)."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.core.sparse import dense
 from shrinkage.engine.model.residuals.covariance import ResidualCovariance
 from shrinkage.engine.objectives.linear import LinearFit, solution_at_optimum
 from shrinkage.mixed.model.structure import Structure
@@ -24,11 +25,9 @@ def check_every_level_varies(structure: Structure, fit: LinearFit, responses: Fl
     values = fit.fitted.point.values[0, fit.problem.parameters.residual_shapes]
     variances = ResidualCovariance(shape, values).variances
     for level in np.flatnonzero(variances < VANISHING * variances.max()):
-        from scipy.sparse import csr_array
-
         own = np.flatnonzero(rows.visits == level)
-        x = csr_array(structure.frame.design.take(own).x)
-        x, y = x[np.diff(x.indptr) > 0].toarray().T, responses[own]
+        x, y = dense(structure.frame.design.take(own).x), responses[own]
+        x = x[x.any(1)].T
         x /= np.linalg.norm(x, axis=0)
         coefficients, _, rank, _ = np.linalg.lstsq(x, y)
         if rank < len(own) and np.linalg.norm(y - x @ coefficients) <= 1e-10 * np.linalg.norm(y):
