@@ -46,7 +46,7 @@ def fitted(data, **options):
     return sh.rates(data, "k", "n", "unit", **options)
 
 
-def coverage(replicates=100):
+def coverage(replicates=20):
     rng, rows = np.random.default_rng(0), []
     truths = [(5, "normal", "normal"), (20, "normal", "normal"), (250, "normal", "normal")]
     truths += [(250, "t3", "t3"), (250, "normal", "2% stars"), (250, "2% stars", "normal")]
@@ -86,7 +86,7 @@ def portfolio(tests, arms, shape, shared, rng):
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
 
-def lifts(replicates=50):
+def lifts(replicates=10):
     rng, rows = np.random.default_rng(0), []
     cases = [(10, 2, "normal", 0), (10, 4, "normal", 0.5), (300, 2, "normal", 0), (300, 2, "t3", 0)]
     cases += [(300, 2, "2% stars", 0), (300, 2, "80% null", 0), (300, 4, "normal", 0), (300, 4, "t3", 0.5)]
