@@ -41,7 +41,7 @@ FREE = {
     "balance": [
         "level_drift",
         "early",
-        *named("lasting", "drift summer"),  # The fit is flat in `kept`: see docs/forecasts.md.
+        *named("lasting", "drift summer"),  # The fit is flat in `kept`: see docs/methods/forecasts.md.
         *named("form", "newcomer drift summer kept"),
         *named("newcomers", "below above recent memory"),
         *named("shots", "weight slope gap.drift gap.summer gap.kept"),

@@ -1,4 +1,4 @@
-"""docs/api.md names everything public, with the signatures that the code has."""
+"""docs/reference/api.md names everything public, with the signatures that the code has."""
 
 import ast
 import inspect
@@ -10,7 +10,7 @@ import pytest
 
 import shrinkage as sh
 
-PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")

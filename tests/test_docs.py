@@ -15,7 +15,7 @@ import shrinkage
 from shrinkage.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 # The examples that read one of these files run apart, where the shared data is at hand.
 SHARED_FILES = {"nba_possessions.csv.gz": "sports", "stroup_nin.csv": "trials"}
