@@ -23,6 +23,7 @@ from shrinkage.display.text import html_text
 MOST_NAMED = 60
 MOST_POINTS = 150
 MOST_DOTS = 600
+EXTREME_DOTS = 6  # always drawn; many more would look like a band of outliers
 MOST_NUMBERED = 26  # columns of a heat map with room for digits
 PHONE_CHARACTERS = 28  # across a phone, beside the names or the upright axis
 
@@ -95,7 +96,7 @@ def residual_checks(fitted: Floats, residuals: Floats, fitted_name: str, name: s
     """Residuals against fitted values, with their mean and spread in bins, and against normal quantiles."""
     drawn = np.arange(len(fitted))
     if len(drawn) > MOST_DOTS:
-        extremes = np.argpartition(-np.abs(residuals), MOST_DOTS // 20)[: MOST_DOTS // 20]
+        extremes = np.argpartition(-np.abs(residuals), EXTREME_DOTS)[:EXTREME_DOTS]
         drawn = np.union1d(np.random.default_rng(0).choice(drawn, MOST_DOTS - len(extremes), False), extremes)
     x, y = scales.numbers(fitted), scales.numbers([*residuals[drawn], -2, 2])
     along, mean, spread = binned(fitted, residuals)
