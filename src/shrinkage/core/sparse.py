@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -51,9 +52,12 @@ class SparseColumns:
         return np.asarray(sums if self.basis is None else self.basis @ sums)
 
     def __rmatmul__(self, weights: Floats) -> Floats:
-        stored = weights if self.basis is None else weights @ self.basis
-        flat = stored.reshape(-1, stored.shape[-1])
-        return np.ascontiguousarray((self.entries @ flat.T).T).reshape(*weights.shape[:-1], self.shape[1])
+        sums = self.by_row(weights.reshape(prod(weights.shape[:-1]), len(self)))
+        return np.ascontiguousarray(sums.T).reshape(*weights.shape[:-1], self.shape[1])
+
+    def by_row(self, weights: Floats) -> Floats:
+        """The transpose of `weights @ self`, which is the quicker to make: (rows, c)."""
+        return np.asarray(self.entries @ (weights if self.basis is None else weights @ self.basis).T)
 
     def stored_with(self, column: Floats) -> "SparseColumns":
         """The stored columns, and then one more."""
@@ -74,7 +78,7 @@ ModelColumns = Floats | SparseColumns
 
 def combined_rows(basis: Floats | None, matrix: Any) -> Floats:
     """`basis @ matrix`. One that is sparse stays so only where that is quicker."""
-    if not isinstance(matrix, np.ndarray) and (basis is None or 30 * matrix.nnz > np.prod(matrix.shape)):
+    if not isinstance(matrix, np.ndarray) and (basis is None or 30 * matrix.nnz > prod(matrix.shape)):
         matrix = matrix.toarray(order="C")
     return np.ascontiguousarray(matrix if basis is None else basis @ matrix)
 
@@ -96,13 +100,18 @@ def cross_products(one: ModelColumns, other: ModelColumns) -> Floats:
 def dense(columns: ModelColumns) -> Floats:
     if not isinstance(columns, SparseColumns):
         return columns
+    require_dense(columns)
+    return combined_rows(columns.basis, columns.entries.T)
+
+
+def require_dense(columns: SparseColumns) -> None:
+    """Refuse work on them at their full size, if it would not fit."""
     count, rows = columns.shape
     require(
         32.0 * count * rows,  # with the copies that any work on them makes
         f"This, with {rows:,} rows and {count:,} fixed columns,",
         "Put a factor with many levels after a bar, as in (1 | id).",
     )
-    return combined_rows(columns.basis, columns.entries.T)
 
 
 def zeros_like(columns: ModelColumns, rows: int) -> ModelColumns:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.sparse import ModelColumns, SparseColumns, dense
+from shrinkage.core.sparse import ModelColumns, SparseColumns, dense, require_dense
 from shrinkage.engine.model.cholesky import log_determinant
 from shrinkage.engine.model.levels import pair_products
 from shrinkage.engine.model.point import ShapedPoint
@@ -28,6 +28,7 @@ class CorrelatedSolution(Solution):
         self.design, x = plan.design, plan.design.x
         self._given: ModelColumns
         if isinstance(x, SparseColumns) and len(x) == x.entries.shape[1]:
+            require_dense(x)
             self._given, self._basis = x.stored_with(response), x.basis
         else:
             self._given, self._basis = np.vstack([dense(x), response]), None
@@ -51,10 +52,12 @@ class CorrelatedSolution(Solution):
         return columns
 
     def split(self, columns: ModelColumns) -> Split:
-        cells = self.residual.in_cells(dense(columns))
-        weighted = self.residual.times(cells)
+        """Sparse ones must have no basis."""
         if isinstance(columns, SparseColumns):
+            weighted = self.residual.times(self.residual.in_cells(columns.entries.toarray().T))
             return self._split(columns @ weighted.take(self.residual.structure.cells, 0), weighted)
+        cells = self.residual.in_cells(columns)
+        weighted = self.residual.times(cells)
         return self._split(cells.T @ weighted, weighted)
 
     def _split(self, form: Floats, weighted: Floats) -> Split:
@@ -67,7 +70,8 @@ class CorrelatedSolution(Solution):
     @cached_property
     def left(self) -> Floats:
         """What the effects leave of each whitened column, (cells, c). Q times it is V^-1 times the column."""
-        left = self._columns[0] @ self._given
+        given, whitener = self._given, self._columns[0]
+        left = given.by_row(whitener).T if isinstance(given, SparseColumns) else whitener @ given
         if self.layout.rest:
             left -= self.design.times_z(self.column_effects[0])
         return self.residual.in_cells(left)

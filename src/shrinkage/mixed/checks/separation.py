@@ -6,7 +6,8 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted, listing, named_rows
-from shrinkage.core.sparse import dense, indicators
+from shrinkage.core.sparse import ModelColumns, dense, indicators
+from shrinkage.engine.model.conditioning import orthonormalised
 from shrinkage.engine.objectives.escape import LIMIT
 from shrinkage.engine.objectives.generalised import GeneralisedFit, GeneralisedProblem
 from shrinkage.engine.objectives.glm import regress
@@ -35,7 +36,7 @@ def extreme_cells(structure: Structure, problem: GeneralisedProblem) -> Floats |
     extreme = problem.family.extreme()
     cells, sides = x[indicators(x)], np.zeros(len(extreme))
     while len(cells) and not sides.all():
-        moved = _escape(problem, dense(cells) * (sides == 0), LIMIT * sides)
+        moved = _escape(problem, cells * np.where(sides == 0, 1.0, 0.0), LIMIT * sides)
         if moved is None:
             return sides if sides.any() else None
         sides = np.where(np.abs(moved) > 1e-4 * np.abs(moved).max(), np.sign(moved), sides)
@@ -161,14 +162,13 @@ def _by_fixed_effects(structure: Structure, problem: GeneralisedProblem, escape:
     )
 
 
-def _escape(problem: GeneralisedProblem, x: Floats, offset: Floats | float = 0.0) -> Floats | None:
+def _escape(problem: GeneralisedProblem, x: ModelColumns, offset: Floats | float = 0.0) -> Floats | None:
     """How each row's predictor moves, if these columns separate the outcomes by themselves."""
-    from scipy.linalg import orth
-
-    basis = orth((x / np.maximum(np.abs(x).max(1, keepdims=True), 1e-300)).T).T * np.sqrt(x.shape[1])
-    if not len(basis):
-        return None
+    ones = np.ones(x.shape[1])
     with np.errstate(all="ignore"):
+        basis = orthonormalised(x, ones)[2] * (ones * np.sqrt(len(ones)))
+        if not len(basis):
+            return None
         escape = regress(problem.family, basis, offset).escape
     return None if escape is None else escape @ basis
 
