@@ -95,6 +95,7 @@ def test_all_that_a_fit_offers_is_the_same(both):
             fit.predict(DATA[:40], interval="prediction"),
             fit.predict(groups=False, interval="confidence"),
             fit.ranef().table,
+            fit.influence("g"),
             fit.anova(2),
             fit.fixef(method="kenward-roger"),
             fit.marginal_means("f").table,

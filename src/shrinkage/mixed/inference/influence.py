@@ -14,6 +14,7 @@ from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.memory import require
 from shrinkage.core.progress import progress, tick
+from shrinkage.core.sparse import dense
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import coefficient_root
 from shrinkage.engine.inference.posterior import posterior
@@ -113,7 +114,8 @@ class _Deletions:
     def first_answers(self) -> tuple[Floats, Floats]:
         """What each level adds to the coefficients, and the variance of that in each of the caller's."""
         leverages, axes = np.linalg.eigh(self.sums(self.a, self.own))
-        plain = self.sums(self.design.x, self.design.x)
+        x = dense(self.design.x)
+        plain = self.sums(x, x)
         lost = np.trace(plain, axis1=1, axis2=2) > INDISPENSABLE
         lost[lost] = np.linalg.eigvalsh(plain[lost])[:, -1] > INDISPENSABLE
         leverages = np.where(lost[:, None], np.nan, np.clip(leverages, 0, INDISPENSABLE))
