@@ -86,6 +86,13 @@ def test_a_fields_lines_may_be_named_or_measured():
     assert_allclose(sh.trial(named, row="row", column="col").estimate, expected.estimate, rtol=1e-4)
 
 
+def test_a_single_line_of_plots():
+    data = field(15, 4, 60, np.random.default_rng(0), trend=4, rho=0.8, nugget=0)[0]
+    result = sh.trial(data, row="row", column="col")
+    assert result.varcomp()["rho"].iloc[-1] == pytest.approx(0.8, abs=0.15)
+    assert "with the next col" in repr(result)
+
+
 def test_a_mistyped_plot_stands_out_from_a_trend():
     data = field(30, 4, 10, np.random.default_rng(1), trend=4, rho=0.9, nugget=0.7)[0]
     data.loc[55, "yield"] += 9
@@ -192,7 +199,7 @@ def test_untested_lines_are_ranked(copies, own):
     assert not result.notes
 
 
-def test_a_pedigree_in_a_series_with_a_check():
+def test_a_pedigree_in_a_series_with_a_check(tmp_path):
     data = unequal_sites(t=12)
     parents = {"sire": [100 + k % 3 for k in range(14)], "dam": [200 + k % 4 for k in range(14)]}
     pedigree = sh.Pedigree({"animal": list(range(14)), **parents})
@@ -200,5 +207,6 @@ def test_a_pedigree_in_a_series_with_a_check():
     assert result.estimate[12] == pytest.approx(result.estimate[[100, 200]].mean())
     assert len(result.by_environment()) == 4 * len(result.stability()) == 48
     assert "12 tested and 9 untested" in repr(result)
+    assert "Across environments" in sh.report(result, tmp_path / "trial.html").read_text(encoding="utf-8")
     with pytest.raises(sh.ShrinkageError, match="not in the relationship"):
         sh.trial(data.assign(gen=data["gen"] + 3), environment="site", relationship=pedigree)

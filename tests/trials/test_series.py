@@ -278,6 +278,7 @@ def test_the_report_has_maps_and_environments(tmp_path):
     result = sh.trial(squares, environment="site", row="row", column="col")
     page = sh.report(result, tmp_path / "trial.html", top=2).read_text(encoding="utf-8")
     assert page.count("<rect class=") == 2 * len(squares)
+    assert page.count('<path class="absent"') == 2
     assert "Across environments" in page
     assert "Chance in top 2" in page
     assert "<i>" not in page
@@ -290,6 +291,12 @@ def test_a_map_has_named_rows_in_the_order_of_their_numbers():
     (grid,) = field_grids(result, "value", 1).values()
     assert grid.index.tolist() == [f"R{k}" for k in range(12)]
     assert grid.to_numpy().ravel().tolist() == data["yield"].tolist()
+
+
+def test_a_map_keeps_the_place_of_a_lost_row():
+    data = latin_square().query("row != 2")
+    (grid,) = field_grids(sh.trial(data, row="row", column="col", spatial=False), "value", 1).values()
+    assert grid.isna().all(axis=1).tolist() == [False, False, True, False, False, False]
 
 
 def test_no_degree_of_freedom_is_invented():

@@ -138,13 +138,16 @@ def calibration(tables: Mapping[str, pd.DataFrame]) -> str:
     return _panels(panels, "large")
 
 
-def heat_map(chances: pd.DataFrame) -> str:
-    """Probabilities as tinted cells. Those of 1% or more are written, in percents, where there is room."""
+def heat_map(chances: pd.DataFrame, tint: Callable[[Any], Any] = np.sqrt) -> str:
+    """Probabilities as tinted cells. Those of 1% or more are written, in percents, where there is room.
+
+    The default `tint` lets chances of a few percent still show.
+    """
     columns, has_room = [], chances.shape[1] <= MOST_NUMBERED
     for place, (name, column) in enumerate(chances.items(), 1):
         heading = label_text(name) if has_room or place == 1 or place % 5 == 0 else ""
         cells = [percent(p).rstrip("%") if has_room and p >= 0.01 else "" for p in column]
-        shades = tuple(np.sqrt(column))  # so that chances of a few percent still show
+        shades = tuple(tint(column))
         columns.append(Column(heading, cells, shades=shades))
     names = Column("", [label_text(label) for label in chances.index])
     return framed(TextTable([names], columns, len(chances), 0, 0), "heat chart")
@@ -156,17 +159,30 @@ def field_maps(grids: Mapping[str, pd.DataFrame]) -> str:
     for name, grid in grids.items():
         values = grid.to_numpy(float)
         gaps = values - np.nanmean(values)
-        shades = np.abs(gaps) / (np.nanmax(np.abs(gaps)) or 1)
+        # One wild plot should not wash out the rest.
+        shades = np.minimum(
+            np.abs(gaps)
+            / (np.nanquantile(np.abs(gaps), 0.99, method="lower") or np.nanmax(np.abs(gaps)) or 1),
+            1,
+        )
         plots = "".join(
             f'<rect class="{"above" if gaps[row, column] > 0 else "below"}" x="{column}" y="{row}" width="1" '
             f'height="1" fill-opacity="{shades[row, column]:.2f}"/>'
             for row, column in np.argwhere(np.isfinite(values))
         )
+        crosses = "".join(
+            f"M{column}.3 {row}.3l.4 .4m0 -.4l-.4 .4" for row, column in np.argwhere(np.isnan(values))
+        )
+        plots += f'<path class="absent" d="{crosses}"/>' if crosses else ""
         rows, columns = values.shape
+        down, across = (
+            f"{label_text(side.name)} {label_text(side[0])} to {label_text(side[-1])}" for side in grid.axes
+        )
         panels[name] = (
             f'<svg class="field" height="{min(24 * rows, 320)}" viewBox="0 0 {columns} {rows}" role="img" '
             f'preserveAspectRatio="none" aria-label="{rows} rows by {columns} columns">{plots}</svg>'
-            f'<p class="aside">From {np.nanmin(values):.4g} to {np.nanmax(values):.4g}</p>'
+            f'<p class="aside">From {np.nanmin(values):.4g} to {np.nanmax(values):.4g}. '
+            f"Down: {html_text(down)}. Across: {html_text(across)}.</p>"
         )
     return _panels(panels, "large")
 

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
+
 from shrinkage.display import charts
 from shrinkage.display.formatting import label_text
 from shrinkage.display.page import Page, Section, table
@@ -14,8 +16,10 @@ from shrinkage.trials.result import Trial
 MOST_FIELDS = 12
 MOST_MAPPED = 5_000  # plots, which keeps a page under a megabyte
 LEADERS = 25
+HEADING_ROOM = 70  # characters, for the names of all the environments
 HEADINGS = {
     "residual_variance": "Residual variance",
+    "fitted_variance": "In the model",
     "interaction_sd": "Interaction sd",
 }
 CAPITALISED = ("rank", "reliability", "slope", "ecovalence", "environments", "treatments", "plots")
@@ -53,18 +57,21 @@ def _selection(result: Trial, top: int, best: Best | None) -> Section:
 
 
 def _series(result: Trial, best: Best | None) -> list[Section]:
-    leaders = result.estimate.sort_values(ascending=best == "low", kind="stable").index[:LEADERS]
+    tested = result.estimate[result.table["n"] > 0]
+    leaders = tested.sort_values(ascending=best == "low", kind="stable").index[:LEADERS]
     places = environment_grid(result).rank(pct=True, ascending=best != "low").loc[leaders]
     # Where there is no room for all, those environments that had most of the leaders.
     chosen = places.count().reset_index(drop=True).nlargest(charts.MOST_NUMBERED).index.sort_values()
     places = places.iloc[:, chosen]
     labels = [":".join(map(label_text, at)) if isinstance(at, tuple) else label_text(at) for at in places]
-    key = "; ".join(f"{k}: {label}" for k, label in enumerate(labels, 1))
     how = (
         "Each leader's percentile among the treatments in each environment, where high is good and a "
-        f"blank was not grown. The environments are {key}."
+        "blank was not grown."
     )
-    picture = charts.heat_map(places.fillna(0).set_axis(range(1, len(labels) + 1), axis=1))
+    if len(labels) * max(map(len, labels)) > HEADING_ROOM:
+        key = "; ".join(f"{k}: {label}" for k, label in enumerate(labels, 1))
+        how, labels = f"{how} The environments are {key}.", [str(k + 1) for k in range(len(labels))]
+    picture = charts.heat_map(places.fillna(0).set_axis(labels, axis=1), tint=np.square)
     slopes = "A slope above 1 gains more than the others from a good environment. These are not shrunk."
     return [
         Section("Across environments", how, picture),
@@ -78,9 +85,7 @@ def _maps(result: Trial) -> list[Section]:
     for quantity, heading in {"value": "The field", "residual": "The field's residuals"}.items():
         grids = field_grids(result, quantity, MOST_FIELDS)
         if grids and sum(grid.size for grid in grids.values()) <= MOST_MAPPED:
-            how = (
-                "Blue plots are above their field's mean and orange ones below. The first row is at the top."
-            )
+            how = "Blue plots are above their field's mean and orange ones below. A cross has no value."
             if quantity == "residual":
                 how = "What the model leaves. Patches of one colour are a trend that it has missed."
             if len(grids) == MOST_FIELDS:

@@ -16,7 +16,7 @@ from shrinkage.trials.models import Models, converged, variances_of
 
 # Falls in the REML criterion that chance gives one time in twenty.
 ONE_VARIANCE = 2.71  # which is on its boundary
-TWO_CORRELATIONS = 5.99
+CORRELATIONS = {1: 3.84, 2: 5.99}
 WORTH_A_NUGGET = 1.0  # a smooth trend under much noise shows only weakly until the nugget is fitted
 FEWEST_UNREPEATED = 4  # environments, for variances that show only in how those disagree
 COLLAPSED = 0.01  # of an environment's mean square: a fitted variance that has run to its boundary
@@ -112,11 +112,11 @@ def _with_spatial(choice: Choice, y: Floats) -> Choice:
     smooth = _attempt(choice, models.changed(spatial=True), y)
     if smooth is None:
         return replace(choice, no_spatial="left out, since this layout cannot determine it")
-    best, needed = smooth, TWO_CORRELATIONS
+    best, needed = smooth, CORRELATIONS[len(models.sides)]
     if _gain(choice, smooth) > WORTH_A_NUGGET:
         rough = _attempt(choice, smooth.models.changed(nugget=True), y)
         if rough and _gain(smooth, rough) > ONE_VARIANCE:
-            best, needed = rough, TWO_CORRELATIONS + ONE_VARIANCE
+            best, needed = rough, needed + ONE_VARIANCE
     if _gain(choice, best) <= needed:
         return replace(choice, no_spatial="left out, since the data show none")
     return best if models.scales is None else _rescaled(best, y)

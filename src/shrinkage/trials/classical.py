@@ -29,7 +29,7 @@ def error_df(models: Models, y: Floats) -> int:
             found.append(error_line(np.zeros(len(cells)), [layout.treatment[cells], place[cells]]).df)
         return min((df for df in found if df > 0), default=0)
     factors = [term.codes[rows] for term in models.terms.values() if not term.has_treatment]
-    spent = len(models.covariates) + (2 + int(models.nugget) if models.spatial else 0)
+    spent = len(models.covariates) + (len(models.sides) + int(models.nugget) if models.spatial else 0)
     return error_line(y, [treatment, layout.replicate[rows], *factors]).df - spent
 
 

@@ -50,10 +50,10 @@ def _of_field(choice: Choice) -> list[str]:
             f"Row and column effects left out, having no variance: {', '.join(choice.dropped_lines)}"
         )
     if models.spatial:
-        residual, names = choice.fit.varcomp().iloc[-1], (models.names["row"], models.names["column"])
+        residual, names = choice.fit.varcomp().iloc[-1], models.sides
         sides = " and ".join(
-            f"{value:.2f} from {name} to {name}"
-            for name, value in zip(names, residual.iloc[-2:], strict=True)
+            f"{value:.2f} with the next {name}"
+            for name, value in zip(names, residual.iloc[-len(names) :], strict=True)
         )
         facts.append(f"Spatial correlation kept, {'with a' if models.nugget else 'with no'} nugget: {sides}")
         if choice.dropped_blocks:
@@ -73,9 +73,11 @@ def of_test(classical: pd.Series, level: float) -> str:
     return f"F = {classical['statistic']:.3g} on {df}, {p_value}; {lsd}{cv}"
 
 
-def variance_table(varcomp: pd.DataFrame) -> pd.DataFrame:
+def variance_table(varcomp: pd.DataFrame, spatial: bool) -> pd.DataFrame:
     """With each environment's residual named, or their mean if there are many."""
     table, residual = varcomp[["group", "variance", "sd"]].copy(), varcomp["group"].duplicated(keep=False)
+    if spatial:
+        table.loc[table.index[-1], "group"] = "Residual (spatial)"
     if residual.sum() <= MOST_RESIDUALS:
         table.loc[residual, "group"] += " at " + varcomp.loc[residual, "term"].astype(str)
         return table

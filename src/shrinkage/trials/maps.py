@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from shrinkage.trials.plots import in_field_order
+from shrinkage.trials.plots import in_field_order, numbered
 from shrinkage.trials.result import Trial
 from shrinkage.trials.terms import field_roles
 
@@ -21,11 +21,18 @@ def field_grids(result: Trial, quantity: str, most: int) -> dict[str, pd.DataFra
         name = ", ".join(f"{layout.names[role]} {layout.labels_of(role, rows[here])[0]}" for role in roles)
         index = pd.MultiIndex.from_arrays([layout.labels_of(role, rows[here]) for role in ("row", "column")])
         grid = pd.Series(values[here], index).unstack()
-        grids[name] = grid.loc[in_field_order(grid.index), in_field_order(grid.columns)]
+        grids[name] = grid.reindex(index=_lines(grid.index), columns=_lines(grid.columns))
     return grids
 
 
+def _lines(labels: pd.Index) -> pd.Index:
+    """In order, with a place for any numbered line that has no plots."""
+    if numbered(labels) and (span := int(labels.max() - labels.min()) + 1) <= 2 * len(labels):
+        return pd.Index(int(labels.min()) + np.arange(span), name=labels.name)
+    return pd.Index(in_field_order(labels), name=labels.name)
+
+
 def environment_grid(result: Trial) -> pd.DataFrame:
-    """Each treatment's own mean in each environment where it was grown, free of block effects."""
+    """Each tested treatment's own mean in each environment where it was grown, free of block effects."""
     environments = result._environments
-    return pd.DataFrame(environments.adjusted_means(), result.estimate.index, environments.labels)
+    return pd.DataFrame(environments.adjusted_means(), result._layout.labels, environments.labels)

@@ -12,7 +12,7 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ConvergenceWarning, ShrinkageError
 from shrinkage.mixed import MixedFit, lmer
 from shrinkage.trials.least_squares import error_line
-from shrinkage.trials.plots import Plots, in_field_order
+from shrinkage.trials.plots import Plots, in_field_order, numbered
 from shrinkage.trials.terms import LayoutTerm, field_roles, layout_terms
 
 # Columns that a model may need and the user's table does not have.
@@ -83,6 +83,13 @@ class Models:
     def blocks(self) -> list[str]:
         """The terms of blocks and random replicates."""
         return [name for name, term in self.terms.items() if term.is_block]
+
+    @property
+    def sides(self) -> list[str]:
+        """The row and the column, or only one of them where each field is a single line of plots."""
+        layout, field = self.layout, field_roles(self.layout)
+        count = layout.cells(field)[1]
+        return [self.names[role] for role in ("row", "column") if layout.cells([*field, role])[1] > count]
 
     @property
     def several_variances(self) -> bool:
@@ -162,7 +169,7 @@ class Models:
 
     def _residual(self) -> str | None:
         if self.spatial:
-            field = f"ar1(`{self.names['row']}`):ar1(`{self.names['column']}`)"
+            field = ":".join(f"ar1(`{name}`)" for name in self.sides)
             within = self._group(field_roles(self.layout))
             return f"{field} | {within}" if within else field
         if self.variance_groups is None:
@@ -191,12 +198,9 @@ class Models:
 
 def _places(lines: pd.Categorical) -> Any:
     """Numbered lines keep their gaps. Any others, such as R1 to R12 or metres, are a step apart."""
-    labels = lines.categories
-    if labels.inferred_type in ("integer", "floating"):
-        numbers = np.sort(labels.to_numpy(float))
-        if not (numbers % 1).any() and np.diff(numbers).min(initial=np.inf) == 1:
-            return np.asarray(lines)
-    return lines.reorder_categories(in_field_order(labels), ordered=True)
+    if numbered(lines.categories):
+        return np.asarray(lines)
+    return lines.reorder_categories(in_field_order(lines.categories), ordered=True)
 
 
 def converged(model: Callable[[Floats], MixedFit], y: Floats) -> MixedFit:

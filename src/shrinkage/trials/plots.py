@@ -269,6 +269,14 @@ def first_rows(codes: Integers) -> Integers:
     return np.unique(codes, return_index=True)[1]
 
 
+def numbered(labels: pd.Index) -> bool:
+    """Whether a field's lines are counted in ones, so that a gap in their labels is one in the field."""
+    if labels.inferred_type not in ("integer", "floating"):
+        return False
+    numbers = np.sort(labels.to_numpy(float))
+    return bool(not (numbers % 1).any() and np.diff(numbers).min(initial=np.inf) == 1)
+
+
 def in_field_order(labels: pd.Index) -> list[Any]:
     """R2 lies before R10."""
     if labels.inferred_type != "string":

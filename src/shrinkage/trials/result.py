@@ -242,7 +242,7 @@ class Trial(Estimates):
             found.append(f"Outlying, and kept: {counted(count, 'row')}; see outliers() or --table outliers")
         tables = {
             "": summary.tables[""].drop(columns=["gls_se", "shrinkage"], errors="ignore"),
-            "Variance components": facts.variance_table(self.varcomp()),
+            "Variance components": facts.variance_table(self.varcomp(), self._models.spatial),
         }
         return replace(summary, facts=found, tables=tables)
 
