@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.sparse import ModelColumns
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.combinations import Combinations, DenseCombinations, TermRows
@@ -66,7 +67,7 @@ class LinearEffects:
         return self._structure.frame.design.codes[self._structure.find_group(name)]
 
     def sums(
-        self, fixed: Floats, codes: Mapping[str, Integers], weights: Mapping[str, Floats] | None = None
+        self, fixed: ModelColumns, codes: Mapping[str, Integers], weights: Mapping[str, Floats] | None = None
     ) -> Combinations:
         """`fixed` (p, count) @ b, plus a level's effect in some one-column terms. -1 is a new level."""
         parts = []

@@ -47,8 +47,8 @@ def analysis(means: FixedMeans, level: float) -> pd.Series:
     models, y, layout = means.models, means.y, means.models.layout
     count = len(layout.labels)
     df, den_df = count - 1, max(error_df(models, y), 0)
-    root = linalg.cholesky(means.fit.vcov().to_numpy()[:count, :count], lower=True)
-    centred = means.fit.coefficients.to_numpy()[:count] - y.mean()
+    root = linalg.cholesky(means.covariance(), lower=True)
+    centred = means.estimate - y.mean()
     whitened, ones = linalg.solve_triangular(root, np.column_stack([centred, np.ones(count)]), lower=True).T
     statistic = np.sum((whitened - ones * (ones @ whitened) / (ones @ ones)) ** 2) / df
     plot = np.mean(layout.plot_means(means.error_variances) / np.bincount(layout.plot))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ConvergenceWarning, ShrinkageError
@@ -135,11 +136,11 @@ class Models:
         checks = codes == 1 + np.arange(len(self.checks))[:, None]
         return np.vstack([shared, checks, np.zeros((len(self.covariates), count))])
 
-    def fixed_mean_weights(self) -> Floats:
-        """The same where the treatments are fixed."""
+    def fixed_mean_weights(self) -> Any:
+        """Where the treatments are fixed: sparse, (treatments, coefficients)."""
         count = len(self.check_codes)
         shared = np.append(self.replicate_weights, np.zeros(len(self.covariates)))
-        return np.vstack([np.eye(count), shared[:, None].repeat(count, 1)])
+        return sparse.hstack([sparse.eye_array(count), sparse.csr_array(np.tile(shared, (count, 1)))], "csr")
 
     def _columns(self, roles: Sequence[str]) -> list[str]:
         """One column may have two roles, as block and replicate."""
