@@ -12,8 +12,8 @@ import shrinkage
 
 ROOT = Path(shrinkage.__file__).parent
 LAYERS = {
-    "shrinkage": "cli reports league designs trials encoding empirical_bayes mixed relationships populations "
-    "estimates formula engine tables display core",
+    "shrinkage": "cli reports storage league designs trials encoding empirical_bayes mixed relationships "
+    "populations estimates formula engine tables display core",
     "shrinkage.league": "fitting result outlook evaluation markets models season reading",
     "shrinkage.engine": "inference objectives search solve families model",
 }

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from shrinkage.mixed import MixedFit, Refits, glmer, lmer, lrt
     from shrinkage.relationships import Pedigree, kinship
     from shrinkage.reports import report
+    from shrinkage.storage import load, save
     from shrinkage.tables.files import example
     from shrinkage.trials.trial import trial
 
@@ -46,10 +47,12 @@ __all__ = [
     "kinship",
     "league",
     "lmer",
+    "load",
     "lrt",
     "means",
     "rates",
     "report",
+    "save",
     "splits",
     "trial",
 ]
@@ -71,6 +74,7 @@ _HOMES = {
     "mixed": ("MixedFit", "Refits", "glmer", "lmer", "lrt"),
     "relationships": ("Pedigree", "kinship"),
     "reports": ("report",),
+    "storage": ("load", "save"),
 }
 
 

@@ -129,11 +129,16 @@ def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> N
 
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 so that a failure leaves what was there before."""
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write so that a failure leaves what was there before."""
     try:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-            path.write_bytes(text.encode())
+            path.write_bytes(content)
         else:
-            _replace(Path(os.path.realpath(path)), text.encode())
+            _replace(Path(os.path.realpath(path)), content)
     except OSError as error:
         raise ShrinkageError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
 
