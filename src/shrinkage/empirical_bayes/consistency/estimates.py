@@ -73,7 +73,7 @@ def consistency(
     --------
     >>> games = {"player": ["A", "B"] * 20, "made": [0, 10, 20, 10] * 10, "shots": [20] * 40}
     >>> consistency(games, "player", successes="made", trials="shots").ranks()["rank"].to_dict()
-    {'A': 2, 'B': 1}
+    {'B': 1, 'A': 2}
     """
     _check_options(unit, value, successes, trials, margin)
     tail_area(level)
