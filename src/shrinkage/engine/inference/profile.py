@@ -6,29 +6,34 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask, dot
-from shrinkage.core.records import remembered
-from shrinkage.core.sparse import ModelColumns, dense
 from shrinkage.core.threads import one_thread
-from shrinkage.engine.inference.coefficients import coefficient_root
+from shrinkage.engine.inference.coefficients import ONE, coefficient_root
+from shrinkage.engine.inference.contour import contour_limits
+from shrinkage.engine.inference.held import HeldObjective
 from shrinkage.engine.model.point import Entries, Point
 from shrinkage.engine.model.quantities import Quantity
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, fit_linear
+from shrinkage.engine.search.curvature import observed_hessian
 from shrinkage.engine.search.newton import minimise
 from shrinkage.engine.search.quadratic import CHEAP, Objective, Quadratic
 from shrinkage.engine.search.restarts import search
+from shrinkage.engine.search.starts import may_have_several_minima
+from shrinkage.engine.solve.plan import CACHED_CELLS
 
 # Times the quantity's own curvature. A soft spring is quick, but can slip over a bend in the profile.
 STIFFNESSES = (40, 4e3, 4e5)
 MOST_TRIES = 40
 TOLERANCE = 1e-8
+VALUE_TOLERANCE = 1e-6  # where only the criterion's value is wanted
+NEAR_LIMIT = 1.02  # times the rise, within which a point is kept as the next start
 
 
 @one_thread()
-def profile_limits(fit: Fit, rise: float, wanted: Mask, x: ModelColumns, response: Floats) -> Floats:
+def profile_limits(fit: Fit, rise: float, wanted: Mask, response: Floats) -> Floats:
     """Lower and upper limits of each variance component and then each `wanted` coefficient, by ML.
 
-    `x` and `response` are the caller's, the latter less any offset. A linear model needs them.
+    `response` is the caller's, less any offset. A linear model needs it.
     """
     plan, parameters = fit.problem.plan, fit.problem.parameters
     quantities = list(parameters.variance_components())
@@ -40,11 +45,7 @@ def profile_limits(fit: Fit, rise: float, wanted: Mask, x: ModelColumns, respons
         model = LinearModel(plan, False, parameters.priors, may_profile=False)
         full = fit_linear(LinearProblem(model, response[None]))
         variances = _quantity_limits(full.problem.objective(), full.fitted.point, quantities, rise)
-        limits = (
-            _coefficient_limits(full, response, dense(x[j : j + 1])[0], j, rise)
-            for j in np.flatnonzero(wanted).tolist()
-        )
-        return np.vstack([variances, *limits])
+        return np.vstack([variances, _coefficient_limits(full, np.flatnonzero(wanted), rise)])
 
 
 @one_thread()
@@ -68,7 +69,19 @@ class _Pulled:
         self.second = np.array([quantity.second for quantity in quantities])
         self.correlation = np.array([quantity.kind == "correlation" for quantity in quantities])
         self.ratios = np.array([-1 if quantity.ratio is None else quantity.ratio for quantity in quantities])
+        self.rho = np.array([quantity.kind == "rho" for quantity in quantities])
+        self.far = np.array([quantity.far for quantity in quantities])
         self.targets, self.stiffness = np.zeros((2, len(quantities)))
+
+    def errors(self, optimum: Point, here: Quadratic) -> tuple[Floats, Floats]:
+        """Each member's estimate, and a rough standard error."""
+        everyone = np.arange(len(self.targets))
+        centre, gradient = self.measure(optimum[everyone * 0], everyone)
+        gradient[:, self.parameters.entries.diagonal] *= ~self.parameters.frozen
+        hessian = here.hessian[0] + 1e-8 * np.diag(here.hessian[0].diagonal())
+        error = np.sqrt(2 * dot(gradient, np.linalg.solve(hessian, np.nan_to_num(gradient).T).T))
+        error = np.where(self.correlation, np.clip(error, 1e-3, 0.5), error)
+        return centre, np.where(self.rho, np.minimum(error, 0.5), error)
 
     def measure(self, point: Point, members: Integers) -> tuple[Floats, Floats]:
         """Each member's quantity, with a standard deviation squared, and its gradient."""
@@ -127,26 +140,43 @@ def _quantity_limits(
 
 
 def _searched(objective: Objective, optimum: Point, quantities: Sequence[Quantity], rise: float) -> Floats:
-    limits = np.full((len(quantities), 2), np.nan)
-    for stiffness in STIFFNESSES:
-        if len(left := np.flatnonzero(np.isnan(limits).any(1)).tolist()):
-            found = _sprung(objective, optimum, [quantities[at] for at in left], rise, stiffness)
-            limits[left] = np.where(np.isnan(limits[left]), found, limits[left])
-    return limits
+    """Straight to each limit and, where that fails, outwards along the profile with ever stiffer springs."""
+    both = [quantity for quantity in quantities for _ in range(2)]
+    here, limits = objective(optimum, ONE), np.full(len(both), np.nan)
+    observed = replace(here, hessian=observed_hessian(objective, optimum, here, ONE))
+    sides = np.resize([-1, 1], len(both))
+    bounds = np.array([quantity.bounds for quantity in quantities]).ravel()
+    for batch in np.array_split(np.arange(len(both)), _batches(objective, len(both))):
+        pulled = _Pulled(objective, [both[at] for at in batch])
+        centre, error = pulled.errors(optimum, here)
+        pulls = 2 * np.sqrt(rise) * sides[batch] / error
+        found = contour_limits(objective, optimum, observed, pulled.measure, pulls, rise)
+        # Where a variance may run off or vanish, only the search outwards can tell a limit from a bound.
+        near = np.abs(found - centre) < np.minimum(pulled.far, 0.99 * np.abs(bounds[batch] - centre))
+        limits[batch] = np.where(near & ((found - centre) * pulls > 0), found, np.nan)
+        for stiffness in STIFFNESSES:
+            if len(left := batch[np.isnan(limits[batch])]):
+                pulled = _Pulled(objective, [both[at] for at in left])
+                limits[left] = _sprung(pulled, optimum, here, bounds[left], sides[left], rise, stiffness)
+    return limits.reshape(-1, 2)
+
+
+def _batches(objective: Objective, members: int) -> int:
+    """Each member has a Hessian, so with many coefficients all at once would take gigabytes."""
+    return min(members, 1 + members * objective.parameters.entries.count**2 // CACHED_CELLS)
 
 
 def _sprung(
-    objective: Objective, optimum: Point, quantities: Sequence[Quantity], rise: float, stiffness: float
+    pulled: _Pulled,
+    optimum: Point,
+    here: Quadratic,
+    bounds: Floats,
+    sides: Floats,
+    rise: float,
+    stiffness: float,
 ) -> Floats:
-    both = [quantity for quantity in quantities for _ in range(2)]
-    pulled, everyone = _Pulled(objective, both), np.arange(len(both))
-    points, here = optimum[everyone * 0], objective(optimum, np.zeros(1, np.intp))
-    centre, gradient = pulled.measure(points, everyone)
-    gradient[:, objective.parameters.entries.diagonal] *= ~objective.parameters.frozen
-    hessian = here.hessian[0] + 1e-8 * np.diag(here.hessian[0].diagonal())
-    error = np.sqrt(2 * dot(gradient, np.linalg.solve(hessian, np.nan_to_num(gradient).T).T))
-    error = np.where(pulled.correlation, np.clip(error, 1e-3, 0.5), error)
-    error = np.where([quantity.kind == "rho" for quantity in both], np.minimum(error, 0.5), error)
+    points = optimum[np.zeros(len(sides), np.intp)]
+    centre, error = pulled.errors(optimum, here)
     pulled.stiffness = 2 * stiffness / error**2
 
     def held_at(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
@@ -155,57 +185,50 @@ def _sprung(
         value = pulled.measure(found.point, members)[0]
         risen = found.value - pulled.stiffness[members] * (value - targets) ** 2 / 2 - here.value[0]
         # Past the limit there may be another minimum, which a search started there would never leave.
-        inside = risen < 1.02 * rise
+        inside = risen < NEAR_LIMIT * rise
         points[members[inside]] = found.point[inside]
         return risen, value
 
-    bounds = np.array([quantity.bounds for quantity in quantities]).ravel()
-    return _limits(held_at, centre, error, bounds, rise, np.array([quantity.far for quantity in both]))
+    return _limits(held_at, centre, sides * error, bounds, rise, pulled.far)
 
 
-def _coefficient_limits(
-    fit: LinearFit, response: Floats, column: Floats, position: int, rise: float
-) -> Floats:
-    """The same for a linear model's fixed coefficient, whose `column` becomes an offset."""
-    problem, optimum = fit.problem, fit.fitted.point
-    design = problem.plan.design
-    plan = replace(problem.plan, design=design.without(np.eye(1, len(design.x_kept), position)))
-    model = LinearModel(plan, False, problem.parameters.priors, may_profile=False)
-    least = _least_value(fit)
+def _coefficient_limits(fit: LinearFit, positions: Integers, rise: float) -> Floats:
+    """The same for a linear model's fixed coefficients, which its points do not hold."""
+    problem, both = fit.problem, positions.repeat(2)
+    objective, guess = problem.objective(), problem.guess()
+    least = objective(fit.fitted.point, ONE, curvature=False).value[0]
+    restarts = objective.cost < CHEAP and may_have_several_minima(problem.parameters)
+    points = fit.fitted.point[np.zeros_like(both)]
 
     def held_at(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
-        held = LinearProblem(model, response - targets[:, None] * column)
-        objective = held.objective()
-        if objective.cost < CHEAP:
-            return search(objective, held.guess()).value - least, targets
-        # A large model's variances hardly move, and only the criterion's value is wanted.
-        objective.tolerance = TOLERANCE
-        return minimise(objective, optimum[members * 0], np.arange(len(members))).value - least, targets
+        held = HeldObjective(problem, both[members], targets)
+        held.tolerance = VALUE_TOLERANCE
+        if restarts:
+            return search(held, guess.repeated(len(members))).value - least, targets
+        found = minimise(held, points[members], np.arange(len(members)))
+        inside = found.value - least < NEAR_LIMIT * rise
+        points[members[inside]] = found.point[inside]
+        return found.value - least, targets
 
-    centre = np.full(2, fit.fitted.coefficients[0, position])
-    error = np.full(2, np.linalg.norm(coefficient_root(fit)[:, position]))
-    return _limits(held_at, centre, error, np.array([-np.inf, np.inf]), rise)
-
-
-@remembered
-def _least_value(fit: LinearFit) -> float:
-    return float(fit.problem.objective()(fit.fitted.point, np.arange(1), curvature=False).value[0])
+    centre, error = fit.fitted.coefficients[0, both], np.linalg.norm(coefficient_root(fit), axis=0)[both]
+    sides = np.resize([-1, 1], len(both))
+    return _limits(held_at, centre, sides * error, sides * np.inf, rise).reshape(-1, 2)
 
 
 def _limits(
     held_at: Callable[[Floats, Integers], tuple[Floats, Floats]],
     centre: Floats,
-    error: Floats,
+    stride: Floats,
     bounds: Floats,
     rise: float,
     far: Floats | float = np.inf,
 ) -> Floats:
     """Search outwards, then by false position, on the root of the rise, which is close to linear.
 
-    Members alternate between a lower and an upper limit. One that reaches its bound first ends there, and
-    one that is never found is NaN.
+    A `stride` is a standard error, negative towards a lower limit. A member that reaches its bound first ends
+    there, and a limit that is never found is NaN.
     """
-    goal, stride = np.sqrt(rise), error * np.resize([-1, 1], len(centre))
+    goal, error = np.sqrt(rise), np.abs(stride)
     inner, inner_miss = np.zeros(len(centre)), np.full(len(centre), -goal)
     outer, outer_miss = np.full((2, len(centre)), np.nan)
     distance, limits = np.full(len(centre), goal), bounds.astype(np.float64)
@@ -240,4 +263,4 @@ def _limits(
         onwards = distance[members] + np.minimum(-miss / np.maximum(slope, 1e-300), 5 * distance[members])
         distance[members] = np.where(bracketed, between, onwards)
         members = members[~at_bound & (np.abs(miss) > 1e-5) & np.isfinite(miss)]
-    return limits.reshape(-1, 2)
+    return limits

@@ -46,6 +46,11 @@ class Guess(NamedTuple):
         """What a ratio is multiplied by to be a point's value."""
         return self.residual if parameters.searches_residual else np.ones(len(self.residual))
 
+    def repeated(self, count: int) -> "Guess":
+        """That of one response, for as many that differ little from it."""
+        own = ("ratios", "totals", "residual", "scalars", "unblended")
+        return self._replace(**{name: getattr(self, name).repeat(count, 0) for name in own})
+
     def complete(self, parameters: Parameters, relative: Point, responses: Integers) -> "Starts":
         """Whole points for these responses, from some S."""
         variances = np.minimum(relative.values, self.largest) * self.unit(parameters)[responses, None]
@@ -68,7 +73,7 @@ def first_starts(objective: Objective, guess: Guess) -> Starts:
         totals = guess.totals / np.sqrt(guess.residual)[:, None]
         start = layout.entries.decompose(correlation_guess(layout, totals, guess.sizes, guess.ratios))
     count = int(min(RESTART_BUDGET / objective.cost, MOST_RESTARTS))
-    if count and any(term.width > 1 and term.levels <= FEW_LEVELS for term in layout.terms):
+    if count and few_levels_with_slopes(parameters):
         entries, rng = layout.entries, np.random.default_rng(0)
         roots = np.tril(entries.matrix(rng.normal(size=(count, entries.count))))
         roots *= 10 ** rng.uniform(-1, 1, (count, 1, 1))
@@ -109,6 +114,16 @@ def second_starts(objective: Objective, guess: Guess, found: Optimum) -> list[St
         for rung in (-2, 1, 2, 4) if len(strained) else ():
             starts.append(_moved(found, strained, place, found.point.values[strained, place] * RUNG**rung))
     return starts
+
+
+def few_levels_with_slopes(parameters: Parameters) -> bool:
+    return any(term.width > 1 and term.levels <= FEW_LEVELS for term in parameters.layout.terms)
+
+
+def may_have_several_minima(parameters: Parameters) -> bool:
+    """Whether a small change in the model could make another minimum the lowest."""
+    levels = parameters.layout.levels[~parameters.frozen[parameters.terms]]
+    return bool(parameters.entries.capped or parameters.inverse_gamma or (levels <= MANY_LEVELS).any())
 
 
 def ran_off(parameters: Parameters, point: Point) -> Mask:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats
+from shrinkage.core.arrays import Floats, dot, times
 from shrinkage.engine.model.cholesky import log_determinant, triangular_times, whiten
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.solve.elimination import SplitElimination
@@ -55,6 +55,24 @@ class Solution(SplitElimination):
     def effects(self) -> Floats:
         """The BLUPs, (B, effects)."""
         return self.effects_of(self.scores[:, -1:])[:, 0] * np.sqrt(self.r2)[:, None]
+
+    def hold(self, contrasts: Floats, targets: Floats) -> None:
+        """Fix a combination of each member's coefficients, before anything else is read. Not for REML.
+
+        That moves one whitened column out of X, and adds a multiple of it to the residuals.
+        """
+        along = times(self.columns[:, :-1, :-1], contrasts)
+        length = np.linalg.norm(along, axis=1)
+        along /= length[:, None]
+        distance = (targets - dot(contrasts, self.coefficients)) / length
+        r2 = self.r2 + distance**2
+        for whitened in (self._columns, self.scores):
+            held = along[:, None] @ whitened[:, :-1]
+            whitened[:, :-1] -= along[..., None] * held
+            whitened[:, -1] *= np.sqrt(self.r2 / r2)[:, None]
+            whitened[:, -1] -= (distance / np.sqrt(r2))[:, None] * held[:, 0]
+        self.r2 = r2
+        vars(self).pop("columns", None)  # a subclass may have cached them
 
     def slope_products(self) -> Floats:
         """w'V^-1 V_i V^-1 w between the whitened columns w, (B, parameters, c, c)."""

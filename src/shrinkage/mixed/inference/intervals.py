@@ -37,7 +37,8 @@ def confint(
     if method == "profile":
         rise = ndtri(tail) ** 2
         parts = fitted_parts(record.outcome, record.fit)
-        limits = np.vstack([_profile(record, rise), *(part.profile(rise) for part in parts)])
+        with progress("Profiling"):
+            limits = np.vstack([_profile(record, rise), *(part.profile(rise) for part in parts)])
     elif method in ("bootstrap", "boot"):
         record.structure.require_rows("The bootstrap", "Use method='profile'.")
         values = _bootstrap(record, whole_number(replicates, "replicates", 2), generator(rng), executor)
@@ -58,13 +59,7 @@ def _profile(record: FitRecord, rise: float) -> Floats:
         raise ShrinkageError(
             "This fit is approximate, so its criterion cannot be profiled. Use method='wald'."
         )
-    return profile_limits(
-        record.fit,
-        rise,
-        structure.reported,
-        structure.frame.design.x,
-        structure.less_offset(structure.response),
-    )
+    return profile_limits(record.fit, rise, structure.reported, structure.less_offset(structure.response))
 
 
 @one_thread()  # also for an executor's threads, which cannot set it themselves
