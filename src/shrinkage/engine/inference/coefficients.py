@@ -97,6 +97,21 @@ class Satterthwaite(NamedTuple):
             spread = np.einsum("ber,ber->br", self.covariance @ gradients, gradients)
             return 2 / (self.scale_variance + spread)
 
+    def of_pairs(self, contrasts: Floats, first: Integers, second: Integers) -> Floats:
+        """The same for differences between the rows of `contrasts`, with one response."""
+        whitened = times_root(contrasts, self.roots[0])
+        gradients = np.array([between(whitened @ own @ whitened.T, first, second) for own in self.slopes[0]])
+        with np.errstate(all="ignore"):
+            gradients /= between(whitened @ whitened.T, first, second)
+            return 2 / (
+                self.scale_variance + np.einsum("er,er->r", self.covariance[0] @ gradients, gradients)
+            )
+
+
+def between(form: Floats, first: Integers, second: Integers) -> Floats:
+    """A quadratic form in each difference of two rows, from the symmetric form in the rows themselves."""
+    return form[first, first] + form[second, second] - 2 * form[first, second]
+
 
 @remembered
 @one_thread()

@@ -13,8 +13,9 @@ from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError, counted, listing
 from shrinkage.display.formatting import label_text
 from shrinkage.display.summary import Summarised, Summary
+from shrinkage.engine.inference.coefficients import between
 from shrinkage.formula import ReferenceGrid, Transformation
-from shrinkage.mixed.inference.contrasts import BLOCK_CELLS, t_tests
+from shrinkage.mixed.inference.contrasts import BLOCK_CELLS, t_tests, wald_table
 from shrinkage.mixed.inference.multiplicity import ADJUSTMENTS, adjusted, chosen_adjustment
 from shrinkage.mixed.inference.small_sample import SmallSample
 from shrinkage.mixed.model.parts import ZERO
@@ -25,6 +26,7 @@ Names = str | Sequence[str]
 MOST_CONTRASTS = 200_000
 MOST_DUNNETT = 1_000  # comparisons in one family
 MOST_PRINTED = 1_000
+LEAST_SHARE = 1e-5  # of two cells' variances in that of their difference, which then has ten good digits
 SCALED = ["estimate", "se", "lower", "upper"]  # the columns that depend on the scale
 
 
@@ -150,6 +152,32 @@ class GridEstimates(Summarised):
         differences = self._x[first] - self._x[second]
         return np.where(np.abs(differences) < 1e-14 * np.abs(self._x[first]), 0, differences)
 
+    def _each_pair(self, first: Integers, second: Integers) -> pd.DataFrame:
+        offset, blocks = self._offset, 1 + len(first) * self._x.shape[1] // BLOCK_CELLS
+        pieces = zip(np.array_split(first, blocks), np.array_split(second, blocks), strict=True)
+        return pd.concat(
+            [self._estimable_tests(self._differences(i, j), offset[i] - offset[j]) for i, j in pieces],
+            ignore_index=True,
+        )
+
+    def _all_pairs(self, first: Integers, second: Integers) -> pd.DataFrame:
+        """From the covariance of the cells, each less the most precise one, except where that loses digits."""
+        cells, (i, j) = np.arange(first.min(), second.max() + 1), (first - first.min(), second - first.min())
+        errors = self._estimable_tests(self._x[cells], self._offset[cells])["se"].fillna(np.inf)
+        base = np.full(len(cells), cells[errors.argmin()])
+        x, alone = self._differences(cells, base), self._each_pair(cells, base)
+        estimate = alone["estimate"].where(alone["se"].notna()).to_numpy()
+        covariance = self._covariance(x)
+        variance = between(covariance, i, j)
+        df = self._errors.degrees_of_freedom_of_pairs(x, i, j)
+        table = wald_table(
+            estimate[i] - estimate[j], np.sqrt(np.abs(variance)), df, pd.RangeIndex(len(i)), self._level
+        )
+        sound = table["estimate"].notna() & (variance > LEAST_SHARE * (covariance[i, i] + covariance[j, j]))
+        if len(rest := np.flatnonzero(~sound)):
+            table.iloc[rest] = self._each_pair(first[rest], second[rest]).to_numpy()
+        return table
+
     def _family(self, first: Integers, second: Integers) -> pd.DataFrame:
         """The contrasts within one level of `by`, on the link scale."""
         if self._adjust == "dunnett" and len(first) > MOST_DUNNETT:
@@ -157,12 +185,8 @@ class GridEstimates(Summarised):
                 f"There are {len(first):,} comparisons with the control, and the limit for Dunnett's method "
                 f"is {MOST_DUNNETT:,}. Use adjust='holm' or 'fdr'."
             )
-        offset, blocks = self._offset, 1 + len(first) * self._x.shape[1] // BLOCK_CELLS
-        pieces = zip(np.array_split(first, blocks), np.array_split(second, blocks), strict=True)
-        table = pd.concat(
-            [self._estimable_tests(self._differences(i, j), offset[i] - offset[j]) for i, j in pieces],
-            ignore_index=True,
-        )
+        many = len(first) * self._x.shape[1] > BLOCK_CELLS and self._control is None
+        table = self._all_pairs(first, second) if many else self._each_pair(first, second)
         if (tested := table["p_value"].notna().to_numpy()).any():
             estimate, se, df, statistic, p = table[tested].to_numpy().T[:5]
             covariance = None

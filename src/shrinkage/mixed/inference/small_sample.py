@@ -1,9 +1,15 @@
 """Whose method allows for the variances being estimated: Satterthwaite's, or Kenward and Roger's."""
 
+import numpy as np
+
 from shrinkage.core.arguments import one_of
-from shrinkage.core.arrays import Floats
+from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError
-from shrinkage.engine.inference.coefficients import coefficient_root, degrees_of_freedom
+from shrinkage.engine.inference.coefficients import (
+    coefficient_root,
+    degrees_of_freedom,
+    satterthwaite_at_optimum,
+)
 from shrinkage.engine.inference.kenward_roger import KenwardRoger, kenward_roger
 from shrinkage.engine.objectives import LinearFit
 from shrinkage.mixed.record import FitRecord
@@ -29,6 +35,13 @@ class SmallSample:
         if self.adjustment:
             return self.adjustment.degrees_of_freedom(contrasts)
         return degrees_of_freedom(self._fit, contrasts)
+
+    def degrees_of_freedom_of_pairs(self, contrasts: Floats, first: Integers, second: Integers) -> Floats:
+        """For differences between the rows."""
+        if not isinstance(self._fit, LinearFit):
+            return np.full(len(first), np.inf)
+        method = self.adjustment.expected if self.adjustment else satterthwaite_at_optimum(self._fit)
+        return method.of_pairs(contrasts, first, second)
 
     @property
     def notes(self) -> list[str]:
