@@ -119,7 +119,7 @@ def wheat(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=60)
+    parser.add_argument("--repeats", type=int, default=50)
     parser.add_argument("--series", type=Path)
     parser.add_argument("--wheat", type=Path)
     arguments = parser.parse_args()

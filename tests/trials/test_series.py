@@ -191,24 +191,24 @@ def latin_square(seed=0):
 
 def test_a_latin_square():
     data = latin_square()
-    result, y = sh.trial(data, row="row", column="col"), data["yield"]
+    result, y = sh.trial(data, row="row", column="col", spatial=False), data["yield"]
     squares = {name: 30 * y.groupby(data[name]).mean().var() for name in ("gen", "row", "col")}
     error = (35 * y.var() - sum(squares.values())) / 20
     assert_allclose(result.classical[["statistic", "den_df"]], [squares["gen"] / 5 / error, 20], rtol=1e-4)
     assert "Row and column effects kept: row, col" in result.summary().facts
 
     data["yield"] -= 0.99 * y.groupby(data["col"]).transform("mean")
-    level = sh.trial(data, row="row", column="col")
+    level = sh.trial(data, row="row", column="col", spatial=False)
     assert "Row and column effects left out, having no variance: col" in level.summary().facts
     assert not level.notes
 
 
 def test_rows_that_start_again_are_nested_in_their_replicates():
     squares = pd.concat([latin_square(seed).assign(rep=seed) for seed in range(2)])
-    result = sh.trial(squares, replicate="rep", row="row", column="col")
+    result = sh.trial(squares, replicate="rep", row="row", column="col", spatial=False)
     assert {*result.varcomp()["group"]} == {"gen", "rep:row", "rep:col", "Residual"}
     with pytest.raises(sh.ShrinkageError, match="same 'row' and 'col'"):
-        sh.trial(squares.drop(columns="rep"), row="row", column="col")
+        sh.trial(squares.drop(columns="rep"), row="row", column="col", spatial=False)
 
 
 def test_checks_in_an_augmented_trial_have_lme4s_variances(agridat):
@@ -275,7 +275,7 @@ def test_refusals(options, message):
 
 def test_the_report_has_maps_and_environments(tmp_path):
     squares = pd.concat([latin_square(seed).assign(site=f"<i>{seed}") for seed in range(3)])[1:]
-    result = sh.trial(squares, environment="site", row="row", column="col")
+    result = sh.trial(squares, environment="site", row="row", column="col", spatial=False)
     page = sh.report(result, tmp_path / "trial.html", top=2).read_text(encoding="utf-8")
     assert page.count("<rect class=") == 2 * len(squares)
     assert page.count('<path class="absent"') == 2
@@ -287,7 +287,7 @@ def test_the_report_has_maps_and_environments(tmp_path):
 def test_a_map_has_named_rows_in_the_order_of_their_numbers():
     plots = crossed(row=12, col=3).eval("gen = (row + col) % 4")
     data = harvest(plots, {"gen": 2, "row": 1}, np.random.default_rng(0))[0]
-    result = sh.trial(data.assign(row="R" + data["row"].astype(str)), row="row", column="col")
+    result = sh.trial(data.assign(row="R" + data["row"].astype(str)), row="row", column="col", spatial=False)
     (grid,) = field_grids(result, "value", 1).values()
     assert grid.index.tolist() == [f"R{k}" for k in range(12)]
     assert grid.to_numpy().ravel().tolist() == data["yield"].tolist()
