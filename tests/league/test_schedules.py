@@ -166,7 +166,7 @@ def test_any_jumble_of_games_gives_sound_tables(seed):
     games = sh.league.read(hidden(games, rng.random(size) < 0.1))
     assert schema.is_finished(games)
     current = CurrentSeason(games, games.home_goals.notna().to_numpy(), SCHEDULES[seed % 3])
-    assert min(side.min(initial=0) for side in current.left) == 0
+    assert min(side.min(initial=0) for side in current.state().left) == 0
     members = [team for race in current.races for team in race.teams]
     assert len(members) == len(set(members))
     for race in current.races:

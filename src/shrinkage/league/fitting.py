@@ -3,13 +3,20 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from shrinkage.core.errors import ShrinkageError, unknown
+from shrinkage.league.markets import usual_total
+from shrinkage.league.models.choice import choose
+from shrinkage.league.models.protocol import Cutoff
 from shrinkage.league.reading import read
-from shrinkage.league.reading.league import League
-from shrinkage.league.result import LeagueFit
+from shrinkage.league.reading.league import League, TeamNames
+from shrinkage.league.reading.schema import team_codes
+from shrinkage.league.result import FitParts, FittedGames, LeagueFit
+from shrinkage.league.season.current import CurrentSeason, against_guests, current_year
 from shrinkage.league.season.formats import SCHEDULES
+from shrinkage.league.season.outcomes import margins
 from shrinkage.tables.dates import YEAR_FIRST, as_moment
 
 
@@ -50,7 +57,40 @@ def fit(
     if not (isinstance(schedule, str) and schedule in SCHEDULES):
         raise unknown("schedule", schedule, SCHEDULES)
     day = None if as_of is None else _day(as_of)
-    return LeagueFit(League.of(read(games)), model, day, signals, schedule, _names(new_teams))
+    return _fitted(League.of(read(games)), model, day, signals, schedule, _names(new_teams))
+
+
+def _fitted(
+    league: League,
+    model: str | None,
+    as_of: pd.Timestamp | None,
+    signals: Any,
+    schedule: str,
+    new_teams: list[str],
+) -> LeagueFit:
+    games = league.games
+    names = TeamNames([*team_codes(games)[2], *new_teams], league.aliases)
+    known = ~np.isnan(margins(games))
+    if as_of is not None:
+        known &= games["date"].to_numpy() < as_of.to_datetime64()
+    if (guests := against_guests(games, current_year(games, known))).any():
+        games, known = games[~guests].reset_index(drop=True), known[~guests]
+    season = CurrentSeason(games, known, schedule)
+    cutoff = Cutoff(season.year, season.teams, known)
+    chosen = choose(model, games, [cutoff], signals)
+    parts = FitParts(
+        model=chosen.name,
+        forecaster=next(chosen.walk(games, [cutoff])).kept(),
+        season=season.state(),
+        names=names,
+        as_of=as_of,
+        last_played=games["date"][known].max(),
+        usual_total=usual_total(games[known]),
+        reading_notes=league.notes,
+        guest_games=int(guests.sum()),
+        source=FittedGames(games, known, chosen),
+    )
+    return LeagueFit(parts)
 
 
 def _names(teams: Any) -> list[str]:

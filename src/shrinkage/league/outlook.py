@@ -10,9 +10,9 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, unknown
 from shrinkage.core.threads import one_thread
 from shrinkage.league.models.protocol import Forecaster
-from shrinkage.league.reading.league import League
+from shrinkage.league.reading.league import TeamNames
 from shrinkage.league.reading.schema import flagged
-from shrinkage.league.season.current import CurrentSeason, Race
+from shrinkage.league.season.current import Race, SeasonState
 from shrinkage.league.season.projection import USUALLY_RELEGATED, Projection, project
 from shrinkage.league.season.table import Rules
 from shrinkage.tables.spelling import folded
@@ -27,6 +27,10 @@ UNKNOWN_GAMES = (
 NO_TABLE = (
     "Season {} has no single table, since its teams come and go or play in separate groups. Ratings and "
     "forecasts of games need none."
+)
+NO_GAMES = (
+    "{} needs the games, and this fit was saved without them. Fit again, or save with rows=True "
+    "(--save-rows)."
 )
 ALL_PLAYOFFS = (
     "Season {} has no table, since every game is marked as a play-off. If that is wrong, give a 'playoff' "
@@ -48,8 +52,8 @@ class Playing(NamedTuple):
 class Outlook:
     """`divisions` come strongest first. `doubts` say whose remaining games are unknown, and why."""
 
-    def __init__(self, league: League, season: CurrentSeason, forecaster: Forecaster) -> None:
-        self._league, self._season, self._forecaster, self._races = league, season, forecaster, season.races
+    def __init__(self, names: TeamNames, season: SeasonState, forecaster: Forecaster) -> None:
+        self._names, self._season, self._forecaster, self._races = names, season, forecaster, season.races
         if len(season.races) > 1:
             strengths = pd.Series(forecaster.strengths, season.teams)
             self._races = sorted(season.races, key=lambda race: -round(strengths[race.teams].mean(), 1))
@@ -93,7 +97,9 @@ class Outlook:
             raise unknown("tie-break", tie_break, TIE_BREAKS)
         races = self._known_races(division)
         rules = self._season.sport.rules(points_per_win, tie_break == "head-to-head")
-        deducted = pd.Series(self._league.deducted(deductions, self._season.teams), self._season.teams)
+        if rules.head_to_head and any(race.so_far is None for race in races):
+            raise ShrinkageError(NO_GAMES.format("The head-to-head tie-break"))
+        deducted = pd.Series(self._names.deducted(deductions, self._season.teams), self._season.teams)
         return [
             self._project_one(race, rules, deducted[race.teams].to_numpy(), simulations, seed)
             for race in races

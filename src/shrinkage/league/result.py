@@ -1,9 +1,8 @@
 """A model fitted to a season so far, and what it says of the rest."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from shrinkage.core.arguments import Seed, tail_area, whole_number
@@ -14,15 +13,42 @@ from shrinkage.estimates.result import Estimates
 from shrinkage.league import markets
 from shrinkage.league.evaluation.folds import weekly
 from shrinkage.league.markets import USUAL_HANDICAP, USUAL_TOTAL
-from shrinkage.league.models.choice import choose
-from shrinkage.league.models.protocol import Cutoff
+from shrinkage.league.models.protocol import Forecaster, Model
 from shrinkage.league.models.scores import required
-from shrinkage.league.outlook import SIMULATIONS, Outlook, Playing
-from shrinkage.league.reading.league import League, read_fixtures
+from shrinkage.league.outlook import NO_GAMES, SIMULATIONS, Outlook, Playing
+from shrinkage.league.reading.league import TeamNames, read_fixtures
 from shrinkage.league.reading.schema import flagged
-from shrinkage.league.season.current import CurrentSeason, against_guests, current_year
-from shrinkage.league.season.outcomes import DRAW_THRESHOLD, check_threshold, margins, with_forecast
+from shrinkage.league.season.current import SeasonState
+from shrinkage.league.season.outcomes import DRAW_THRESHOLD, check_threshold, with_forecast
+from shrinkage.league.season.schedule import Season
 from shrinkage.league.season.wording import in_brief
+
+
+class FittedGames(NamedTuple):
+    """The `games` of every season, those whose results were `known`, and the `model` that read them."""
+
+    games: pd.DataFrame
+    known: Mask
+    model: Model
+
+
+class FitParts(NamedTuple):
+    """All that a `LeagueFit` holds. One that was saved without its rows has no `source`."""
+
+    model: str
+    forecaster: Forecaster
+    season: SeasonState
+    names: TeamNames
+    as_of: pd.Timestamp | None
+    last_played: pd.Timestamp
+    usual_total: float
+    reading_notes: list[str]
+    guest_games: int
+    source: FittedGames | None
+
+
+def parts_of(fit: "LeagueFit") -> FitParts:
+    return fit._parts
 
 
 class LeagueFit(Summarised):
@@ -52,36 +78,17 @@ class LeagueFit(Summarised):
         What a reader should know, such as fixtures that were inferred.
     """
 
-    def __init__(
-        self,
-        league: League,
-        model: str | None,
-        as_of: pd.Timestamp | None,
-        signals: Any,
-        schedule: str,
-        new_teams: list[str],
-    ) -> None:
-        games = league.games
-        known = ~np.isnan(margins(games))
-        if as_of is not None:
-            known &= games["date"].to_numpy() < as_of.to_datetime64()
-        if (guests := against_guests(games, current_year(games, known))).any():
-            games, known = games[~guests].reset_index(drop=True), known[~guests]
-        season = CurrentSeason(games, known, schedule)
-        cutoff = Cutoff(season.year, season.teams, known)
-        chosen = choose(model, games, [cutoff], signals)
-        self.forecaster = next(chosen.walk(games, [cutoff]))
-        self.name, self.season, self.teams, self.as_of = chosen.name, season.year, season.teams, as_of
-        self.n_played, self.n_left = int(season.done.sum()), len(season.fixtures)
-        self.last_played: pd.Timestamp = games["date"][known].max()
-        self.usual_total = markets.usual_total(games[known])
-        self._outlook = Outlook(league, season, self.forecaster)
-        self.sport, self.divisions = season.sport, self._outlook.divisions
-        self.notes = [*league.notes, *self.forecaster.notes, *self._outlook.notes]
-        if guests.any():
-            self.notes.append(f"Left out {counted(int(guests.sum()), 'play-off game')} with an outside team.")
-        self._league, self._model, self._current, self._known = league, chosen, season, known
-        self._games, self._new_teams = games, new_teams
+    def __init__(self, parts: FitParts) -> None:
+        self._parts, self._current, self._names = parts, parts.season, parts.names
+        self.name, self.forecaster, self.as_of = parts.model, parts.forecaster, parts.as_of
+        self.season, self.teams, self.sport = parts.season.year, parts.season.teams, parts.season.sport
+        self.n_played, self.n_left = parts.season.n_played, len(parts.season.fixtures)
+        self.last_played, self.usual_total = parts.last_played, parts.usual_total
+        self._outlook = Outlook(parts.names, parts.season, self.forecaster)
+        self.divisions = self._outlook.divisions
+        self.notes = [*parts.reading_notes, *self.forecaster.notes, *self._outlook.notes]
+        if parts.guest_games:
+            self.notes.append(f"Left out {counted(parts.guest_games, 'play-off game')} with an outside team.")
 
     def ratings(self, level: float = 0.95) -> Estimates:
         """Each team's strength, with an interval of this coverage.
@@ -181,11 +188,11 @@ class LeagueFit(Summarised):
 
     def _sides(self, games: pd.DataFrame) -> tuple[Integers, Integers, list[str]]:
         """The hosts' and visitors' positions, and a note on any team from outside the season."""
-        home, away = (self._league.find(games[side], self.forecaster.teams) for side in ("home", "away"))
+        home, away = (self._names.find(games[side], self.forecaster.teams) for side in ("home", "away"))
         new = list(dict.fromkeys([*games["home"][home < 0], *games["away"][away < 0]]))
         if not new:
             return home, away, []
-        self._league.check_known(new, self.teams, self._new_teams)
+        self._names.check_known(new, self.teams)
         return home, away, [f"Not in season {self.season}, and so given a newcomer's prior: {listing(new)}."]
 
     def history(self, level: float = 0.95) -> pd.DataFrame:
@@ -198,11 +205,14 @@ class LeagueFit(Summarised):
             last result; the first date is the day before the season's first.
         """
         tail_area(level)
-        games, dates = self._games, self._current.dates
-        folds = list(weekly(games, self._known, self._current))
+        if self._parts.source is None:
+            raise ShrinkageError(NO_GAMES.format("The history"))
+        games, known, model = self._parts.source
+        season = Season(games, self.season)
+        folds, dates = list(weekly(games, known, season)), games["date"].iloc[season.rows]
         first = dates.min() if folds or self.as_of is None else self.as_of
         days = [first - pd.Timedelta(days=1), *(dates[fold.tested].max() for fold in folds)]
-        fits = [*self._model.walk(games, [fold.cutoff for fold in folds]), self.forecaster]
+        fits = [*model.walk(games, [fold.cutoff for fold in folds]), self.forecaster]
         tables = [fit.ratings(level).table[["estimate", "lower", "upper"]] for fit in fits]
         return pd.concat(tables, keys=days, names=["date"]).reset_index()
 

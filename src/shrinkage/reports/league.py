@@ -13,6 +13,7 @@ from shrinkage.display.formatting import label_text, percent
 from shrinkage.display.page import Page, Section, table
 from shrinkage.league import LeagueFit
 from shrinkage.league.outlook import SIMULATIONS
+from shrinkage.league.result import parts_of
 from shrinkage.league.season import wording
 from shrinkage.league.season.wording import Table, tables
 from shrinkage.reports import markets
@@ -42,7 +43,8 @@ def page(
         fixtures = model.predict()
         notes += fixtures.attrs["notes"]
         sections = _next_games(fixtures, model) + sections
-    sections += _history(model.history(level), ratings.index, level)
+    if parts_of(model).source is not None:
+        sections += _history(model.history(level), ratings.index, level)
     if model.unknown_schedule:
         lead = f"{label_text(ratings.index[0])} have the highest rating. There is no table to project."
         notes.append(model.unknown_schedule)

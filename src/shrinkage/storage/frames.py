@@ -60,7 +60,7 @@ def _column(column: pd.Series | pd.Index) -> dict:
             return {"type": "intervals", "values": [values.left, values.right], "closed": values.closed}
         case pd.ArrowDtype():
             return _arrow_column(pa.array(values))
-    if isinstance(values, tuple(MASKED.values())):
+    if type(values) in MASKED.values():
         filled = values.to_numpy(dtype.numpy_dtype, na_value=0)
         return {"type": "nullable", "values": filled, "missing": values.isna()}
     raise ShrinkageError(f"Cannot save a column of type {dtype}. Use text, numbers or dates.")

@@ -19,6 +19,7 @@ def to_json(value: Any, add: Callable[[np.ndarray], str]) -> Any:
         return value
     if isinstance(value, list):
         return [to_json(item, add) for item in value]
+    parts: list
     if isinstance(value, dict):
         if all(isinstance(key, str) and not key.startswith("$") for key in value):
             return {key: to_json(item, add) for key, item in value.items()}

@@ -11,7 +11,7 @@ from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.threads import one_thread
 from shrinkage.league.models.priors import TYPICAL, SeasonPrior, season_prior
 from shrinkage.league.models.protocol import Cutoff
-from shrinkage.league.models.team_effects import TeamEffects
+from shrinkage.league.models.team_effects import SIDES, SideTotals, TeamEffects
 from shrinkage.league.reading.schema import team_codes
 from shrinkage.league.season.outcomes import margins
 from shrinkage.mixed import lmer
@@ -40,6 +40,7 @@ class HomeAway:
         positions = np.array([position.get(team, -1) for team in results.teams])
         data = {side: positions[codes[rows]] for side, codes in results.codes.items()}
         data["margin"] = results.margin[rows]
+        totals = {side: SideTotals.of(data[side], data["margin"], len(cutoff.teams)) for side in SIDES}
         terms = " + ".join(f"(1 | {name})" for name in self.factors)
         seen = len(np.union1d(data["home"], data["away"]))
         if seen and len(rows) >= OPENING_GAMES * seen and np.ptp(data["margin"]):
@@ -47,14 +48,14 @@ class HomeAway:
             # Results that the teams' effects fit exactly leave no variance, and are treated as too few.
             with suppress(ShrinkageError):
                 mixed = lmer(f"margin ~ {terms}", data, priors=self._variances(prior))
-                return TeamEffects(cutoff.teams, data, self.factors, mixed, prior, opening=False)
+                return TeamEffects(cutoff.teams, totals, self.factors, mixed, prior, opening=False)
 
         prior, beyond = results.prior(cutoff), None
         if all(len(np.unique(data[name])) > 1 for name in self.factors):
             with suppress(ShrinkageError):
                 excess = data | {"margin": data["margin"] - prior.home_advantage}
                 beyond = lmer(f"margin ~ 0 + {terms}", excess, priors=self._variances(prior))
-        return TeamEffects(cutoff.teams, data, self.factors, beyond, prior, opening=True)
+        return TeamEffects(cutoff.teams, totals, self.factors, beyond, prior, opening=True)
 
     def _variances(self, prior: SeasonPrior | None) -> dict | None:
         return None if prior is None else {key: prior.variances[key] for key in (*self.factors, "residual")}

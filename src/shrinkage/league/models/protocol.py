@@ -49,6 +49,9 @@ class Forecaster(Protocol):
     def notes(self) -> list[str]:
         """Sentences on anything unusual."""
 
+    def kept(self) -> "Forecaster":
+        """The same, in the form that a fit holds and a saved file stores."""
+
     def forecast(self, home: Integers, away: Integers, neutral: Mask | None = None) -> Forecast:
         """Position -1 is a team from outside the season, which gets the prior."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,17 @@ SIDES = ("home", "away")
 GAMES_AT_ONCE = 500_000
 
 
+class SideTotals(NamedTuple):
+    """Each team's games as the host, or as the visitor, and the sum of those games' margins."""
+
+    played: Integers
+    margin: Floats
+
+    @classmethod
+    def of(cls, teams: Integers, margins: Floats, size: int) -> "SideTotals":
+        return cls(np.bincount(teams, minlength=size), np.bincount(teams, margins, size).astype(float))
+
+
 class TeamEffects:
     """A team's `home` and `away` effects are in goals, and both are high for a strong team.
 
@@ -34,14 +45,14 @@ class TeamEffects:
     def __init__(
         self,
         teams: pd.Index,
-        games: Mapping[str, np.ndarray],
+        totals: Mapping[str, SideTotals],
         factors: tuple[str, ...],
         mixed: MixedFit | None,
         prior: SeasonPrior | None,
         opening: bool,
     ) -> None:
         self.teams, self.mixed, self.prior, self.opening = teams, mixed, prior, opening
-        self._games, self._factors = games, factors
+        self.totals, self.factors = totals, factors
         self._given = prior.home_advantage if prior and opening else 0.0
         self.variances = {name: self._variance(name) for name in (*factors, "residual")}
         self._shares = self._uncertain_shares()
@@ -63,11 +74,14 @@ class TeamEffects:
         Each share has half of the intercept, and each list ends with a team from outside the season.
         """
         size = len(self.teams) + 1
-        signs: dict[str, Any] = {name: np.repeat(np.array(SIDES) == name, size) for name in self._factors}
+        signs: dict[str, Any] = {name: np.repeat(np.array(SIDES) == name, size) for name in self.factors}
         if self.mixed is None:
             return _Independent(np.repeat([self.variances.get(side, 0.0) for side in SIDES], size))
         labels = pd.Index(np.tile(np.arange(size), 2))
         return effect_sums(self.mixed, labels, signs, None if self.opening else np.array([0.5]))
+
+    def kept(self) -> "TeamEffects":
+        return self
 
     @property
     def signals(self) -> list[str]:
@@ -88,17 +102,17 @@ class TeamEffects:
             return [
                 f"The teams' {name} results differ no more than chance would make them, so every {name} "
                 "effect is zero."
-                for name in self._factors
+                for name in self.factors
                 if not self.variances[name]
             ]
         source = "typical football leagues" if self.prior.season is None else f"season {self.prior.season}"
+        results = counted(int(self.totals["home"].played.sum()), "result")
         return [
-            f"With {counted(len(self._games['margin']), 'result')} this season, the home advantage and "
-            f"the spread of the teams rest on {source}."
+            f"With {results} this season, the home advantage and the spread of the teams rest on {source}."
         ]
 
     def _counts(self, side: str) -> Integers:
-        return np.bincount(self._games[side], minlength=len(self.teams) + 1)
+        return np.append(self.totals[side].played, 0)
 
     def _error_variance(self, side: str) -> Floats:
         """Of each team's effect, taking its opponents' as known."""
@@ -136,18 +150,18 @@ class TeamEffects:
             yield np.rint(rng.normal(_at_ground(self._given + hosts, visitors, home, away, neutral), sigma))
 
     def ratings(self, level: float) -> Estimates:
-        variance = sum(self.variances[name] for name in self._factors)
+        variance = sum(self.variances[name] for name in self.factors)
         uncertainty: Uncertainty = _Independent(np.full(len(self.teams), variance))
         if self.mixed is not None:
-            signs = dict(zip(self._factors, (1.0, -1.0), strict=False))
+            signs = dict(zip(self.factors, (1.0, -1.0), strict=False))
             uncertainty = effect_sums(self.mixed, pd.RangeIndex(len(self.teams)), signs)
-        effects = {name: getattr(self, name) for name in self._factors if len(self._factors) > 1}
-        played = sum(self._counts(side)[:-1] for side in self._factors)
+        effects = {name: getattr(self, name) for name in self.factors if len(self.factors) > 1}
+        played = sum(self._counts(side)[:-1] for side in self.factors)
         return Estimates(
             self.teams,
             uncertainty,
             prior=Normal(0.0, float(np.sqrt(variance))),
-            title=f"Team ratings: {' plus '.join(self._factors)} effect, in goals",
+            title=f"Team ratings: {' plus '.join(self.factors)} effect, in goals",
             predictor=partial(lookup, pd.Series(self.strengths, self.teams)),
             columns={"raw": self._raw(), "n": played, "prior_mean": 0.0, **effects},
             level=level,
@@ -156,11 +170,10 @@ class TeamEffects:
 
     def _raw(self) -> Floats:
         """Mean goal differences beyond the home advantage, whoever the opponents were."""
-        excess, raw = self._games["margin"] - self.home_advantage, np.zeros(len(self.teams))
-        for side, sign in zip(self._factors, (1, -1), strict=False):
-            counts = self._counts(side)[:-1]
-            totals = np.bincount(self._games[side], excess, len(raw))
-            raw += sign * totals / np.where(counts, counts, np.nan)
+        raw = np.zeros(len(self.teams))
+        for side, sign in zip(self.factors, (1, -1), strict=False):
+            played, margin = self.totals[side]
+            raw += sign * (margin / np.where(played, played, np.nan) - self.home_advantage)
         return raw
 
 

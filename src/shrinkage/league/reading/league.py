@@ -1,6 +1,6 @@
 """A league's games as read, and how the names in a later question are matched to its teams."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,6 @@ from shrinkage.league.reading.schema import (
     Market,
     possible_line,
     possible_odds,
-    team_codes,
 )
 from shrinkage.tables.columns import Columns
 from shrinkage.tables.spelling import folded
@@ -36,6 +35,14 @@ class League:
     def of(cls, games: pd.DataFrame) -> "League":
         return cls(games, games.attrs.get("notes", []), games.attrs.get("aliases", {}))
 
+
+@dataclass(frozen=True)
+class TeamNames:
+    """`known` are the teams of every season, and any declared as new."""
+
+    known: list[str]
+    aliases: dict[str, str]
+
     def find(self, names: pd.Series, teams: pd.Index) -> Integers:
         """Each name's position among a season's teams, or -1. Aliases count; case and padding do not."""
         loose = {folded(team): at for at, team in enumerate(teams)}
@@ -43,9 +50,9 @@ class League:
         exact = teams.get_indexer(names)
         return np.where(exact >= 0, exact, np.array([loose.get(folded(str(n)), -1) for n in names], np.intp))
 
-    def check_known(self, names: Iterable[Any], teams: pd.Index, new_teams: Collection[str]) -> None:
+    def check_known(self, names: Iterable[Any], teams: pd.Index) -> None:
         """Refuse a name that is neither in the games nor declared as new, and offer the nearest."""
-        known = [*teams, *team_codes(self.games)[2], *new_teams]
+        known = [*teams, *self.known]
         spellings = set(map(folded, known))
         for name in names:
             if folded(self.aliases.get(folded(str(name)), str(name))) not in spellings:

@@ -1,18 +1,21 @@
 """The season under way: its results so far, its tables, and the games that are left."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from shrinkage.core.arrays import Floats, Integers, Mask
-from shrinkage.league.reading.schema import GOALS, TEAMS, flagged
+from shrinkage.league.reading.schema import GOALS, MARKETS, TEAMS, flagged
 from shrinkage.league.season.formats import Unlisted, has_relegation, unlisted
 from shrinkage.league.season.schedule import Division, Season, divisions
 from shrinkage.league.season.sport import Sport
-from shrinkage.league.season.table import Results
+from shrinkage.league.season.table import Results, TeamRecords
 
 DAYS_A_YEAR = 365
+# A game after the as-of date is a fixture, and loses its result.
+KNOWN_AHEAD = ["date", "division", *TEAMS, "neutral", *(name for own in MARKETS for name in own.columns)]
 
 
 @dataclass(frozen=True)
@@ -25,17 +28,43 @@ class Race:
 
     name: str
     teams: pd.Index
-    so_far: Results
+    records: TeamRecords
+    so_far: Results | None  # which only head-to-head ties need, and a saved fit may lack
     games_left: Integers
     left: tuple[Integers, Integers]
     added: Unlisted
     relegation: bool
 
 
+@dataclass(frozen=True)
+class SeasonState:
+    """What the outlook needs of a `CurrentSeason`. `today` is its last result's date, or its first."""
+
+    year: int
+    teams: pd.Index
+    sport: Sport
+    n_played: int
+    today: pd.Timestamp
+    fixtures: pd.DataFrame
+    races: list[Race]
+    all_playoffs: bool
+
+    @cached_property
+    def left(self) -> tuple[Integers, Integers]:
+        """The fixtures' hosts and visitors."""
+        return self.teams.get_indexer(self.fixtures["home"]), self.teams.get_indexer(self.fixtures["away"])
+
+    def years_ahead(self, race: Race, rng: np.random.Generator) -> Floats:
+        """From the last result to each game left. Games with no date ahead fall anywhere, a round a week."""
+        days = ((self.fixtures["date"].iloc[race.games_left] - self.today) / pd.Timedelta(days=1)).to_numpy()
+        anywhere = rng.random(len(days)) * 7 * 2 * len(days) / len(race.teams)
+        return np.where(days >= 0, days, anywhere).clip(max=DAYS_A_YEAR) / DAYS_A_YEAR
+
+
 class CurrentSeason(Season):
     """`known` marks the games whose results count.
 
-    `fixtures` has a row for each game left, listed or inferred, and `left` their hosts and visitors.
+    `fixtures` has a row for each game left, listed or inferred.
     There is one of the `races` for each table: none, if the teams come and go.
     """
 
@@ -50,11 +79,6 @@ class CurrentSeason(Season):
         inferred = [_inferred(games, *pair) for pair in zip(tables, added, strict=True)]
         self.fixtures = pd.concat([games.iloc[listed], *filter(len, inferred)], ignore_index=True)
         self.fixtures = self.fixtures.assign(neutral=self.fixtures.get("neutral", 0) == 1)
-        self.left = (
-            self.teams.get_indexer(self.fixtures["home"]),
-            self.teams.get_indexer(self.fixtures["away"]),
-        )
-        self.dates_left = self.fixtures["date"]
         self.races, start = [], len(listed)
         for table, extra in zip(tables, added, strict=True):
             at = np.append(np.flatnonzero(np.isin(listed, table.rows)), start + np.arange(len(extra.home)))
@@ -62,7 +86,10 @@ class CurrentSeason(Season):
             home, away = (table.teams.get_indexer(self.fixtures[side].iloc[at]) for side in TEAMS)
             so_far = table.results(games[GOALS].to_numpy(float), known[table.rows])
             relegation = has_relegation(games, table, self.sport)
-            self.races.append(Race(table.name, table.teams, so_far, at, (home, away), extra, relegation))
+            records = TeamRecords.of(len(table.teams), so_far)
+            self.races.append(
+                Race(table.name, table.teams, records, so_far, at, (home, away), extra, relegation)
+            )
 
     def _unsettled(self, games: pd.DataFrame, known: Mask, tables: list[Division]) -> Mask:
         """Play-offs seen from before the regular season's end, when nobody knew who would play them."""
@@ -73,12 +100,13 @@ class CurrentSeason(Season):
                 unsettled |= own[self.home] | own[self.away]
         return unsettled & (played & flagged(games, "playoff"))[self.rows]
 
-    def years_ahead(self, race: Race, rng: np.random.Generator) -> Floats:
-        """From the last result to each game left. Games with no date ahead fall anywhere, a round a week."""
-        last = self.dates[self.done].max() if self.done.any() else self.dates.min()
-        days = ((self.dates_left.iloc[race.games_left] - last) / pd.Timedelta(days=1)).to_numpy()
-        anywhere = rng.random(len(days)) * 7 * 2 * len(days) / len(race.teams)
-        return np.where(days >= 0, days, anywhere).clip(max=DAYS_A_YEAR) / DAYS_A_YEAR
+    def state(self) -> SeasonState:
+        today = self.dates[self.done].max() if self.done.any() else self.dates.min()
+        fixtures = self.fixtures.filter(KNOWN_AHEAD)
+        played = int(self.done.sum())
+        return SeasonState(
+            self.year, self.teams, self.sport, played, today, fixtures, self.races, self.all_playoffs
+        )
 
 
 def _inferred(games: pd.DataFrame, table: Division, added: Unlisted) -> pd.DataFrame:

@@ -33,7 +33,7 @@ class Projection(NamedTuple):
         """With `relegated` None there is no column for it."""
         now, chances = self.now, self.endings.places
         lower, upper = (now.points + self.rules.draw * gained for gained in self.endings.gained(level))
-        record = {} if sport.is_football else table.record(len(now.points), self.race.so_far, self.rules)
+        record = {} if sport.is_football else self.race.records.shown(self.rules)
         ends = [chances[:, :1], chances[:, :top]]
         if relegated is not None:
             ends.append(chances[:, ::-1][:, :relegated])
@@ -68,16 +68,17 @@ def project(
 ) -> Projection:
     """`forecast` is of the games left, and `margins` are (draws, games) playings of them."""
     size = len(race.teams)
-    now = table.tally(size, race.so_far, rules)
+    now = race.records.standings(rules)
     now = now._replace(points=now.points - deducted)
+    so_far = race.so_far or table.NO_RESULTS
     final = table.project(now, *race.left, forecast, rules)
     if len(race.games_left):
-        endings = simulation.simulate(now, race.so_far, race.left, margins, rules, rng)
+        endings = simulation.simulate(now, so_far, race.left, margins, rules, rng)
         if rules.overtime:  # The forecast does not tell which games go to overtime.
             final = final._replace(points=now.points + endings.gains @ np.arange(endings.gains.shape[1]))
         places = table.places(rules.merit(final.points, final.played), *final.order_by[1:])
     else:
-        endings = simulation.finished(now, race.so_far, rules)
+        endings = simulation.finished(now, so_far, rules)
         places = endings.places
     wins = table.expected_wins(size, *race.left, forecast, rules)
     return Projection(race, rules, now, final, wins, places, endings)

@@ -52,6 +52,9 @@ class Results(NamedTuple):
         return self.home_goals - self.away_goals
 
 
+NO_RESULTS = Results(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0), np.empty(0, bool))
+
+
 class Standings(NamedTuple):
     played: Floats
     points: Floats
@@ -67,23 +70,45 @@ def _totals(size: int, home: Integers, away: Integers, hosts: Floats, visitors: 
     return np.bincount(np.append(home, away), np.append(hosts, visitors), size).astype(float)
 
 
+class TeamRecords(NamedTuple):
+    """Each team's totals, which give its table under any rules. Wins and losses include those in overtime."""
+
+    wins: Integers
+    ties: Integers
+    losses: Integers
+    overtime_wins: Integers
+    overtime_losses: Integers
+    goals_for: Floats
+    goals_against: Floats
+
+    @classmethod
+    def of(cls, size: int, results: Results) -> "TeamRecords":
+        teams, margin = np.append(results.home, results.away), np.append(results.margin, -results.margin)
+        extended, goals = np.tile(results.overtime, 2), (results.home_goals, results.away_goals)
+        kinds = margin > 0, margin == 0, margin < 0, (margin > 0) & extended, (margin < 0) & extended
+        columns: list[np.ndarray] = [np.bincount(teams[kind], minlength=size) for kind in kinds]
+        columns += [_totals(size, results.home, results.away, *own) for own in (goals, goals[::-1])]
+        return cls(*columns)
+
+    def standings(self, rules: Rules) -> Standings:
+        margin, extended = np.array([1, 0, -1, 1, -1]), np.array([False, False, False, True, True])
+        in_time = self.wins - self.overtime_wins, self.ties, self.losses - self.overtime_losses
+        counts = np.array([*in_time, self.overtime_wins, self.overtime_losses], float)
+        points = rules.points(margin, extended) @ counts
+        return Standings(counts.sum(0), points, self.goals_for - self.goals_against, self.goals_for)
+
+    def shown(self, rules: Rules) -> dict[str, Integers]:
+        """Wins and losses and, where the sport has them, ties and losses in overtime."""
+        shown = {"wins": self.wins, "losses": self.losses}
+        if rules.draws:
+            shown["ties"] = self.ties
+        if rules.overtime:
+            shown |= {"losses": self.losses - self.overtime_losses, "overtime_losses": self.overtime_losses}
+        return shown
+
+
 def tally(size: int, results: Results, rules: Rules = USUAL) -> Standings:
-    margin, ones = results.margin, np.ones(len(results.home))
-    points = rules.points(margin, results.overtime), rules.points(-margin, results.overtime)
-    sides = [(ones, ones), points, (margin, -margin), (results.home_goals, results.away_goals)]
-    return Standings(*(_totals(size, results.home, results.away, *pair) for pair in sides))
-
-
-def record(size: int, results: Results, rules: Rules) -> dict[str, Integers]:
-    """Each team's wins and losses and, where the sport has them, its ties and its losses in overtime."""
-    teams, margin = np.append(results.home, results.away), np.append(results.margin, -results.margin)
-    kinds = {"wins": margin > 0, "losses": margin < 0}
-    if rules.draws:
-        kinds["ties"] = margin == 0
-    if rules.overtime:
-        extended = np.tile(results.overtime, 2)
-        kinds |= {"losses": (margin < 0) & ~extended, "overtime_losses": (margin < 0) & extended}
-    return {name: np.bincount(teams[kind], minlength=size) for name, kind in kinds.items()}
+    return TeamRecords.of(size, results).standings(rules)
 
 
 def expected_wins(size: int, home: Integers, away: Integers, forecast: Forecast, rules: Rules) -> Floats:

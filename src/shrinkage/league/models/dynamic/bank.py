@@ -137,8 +137,7 @@ class Bank:
             cov += weight * state.space.truths(state.space.truths(state.cov).T)
         return cov
 
-    def drift(self, now: float, years: Floats) -> Floats:
-        """The variance that a team's effect gains in the `years` after `now`, a time in the season."""
-        clock = self.states[0].space.clock
-        rate = self.weights @ [state.space.team_drift for state in self.states]
-        return rate * (clock(now + years) - clock(np.array(now)))
+    @property
+    def drift_rate(self) -> float:
+        """The variance that a year adds to a team's effect."""
+        return float(self.weights @ [state.space.team_drift for state in self.states])

@@ -11,6 +11,7 @@ import pandas as pd
 from shrinkage.core.errors import ShrinkageError, listing, unknown
 from shrinkage.core.threads import one_thread
 from shrinkage.league.models.dynamic.roster import Entrants
+from shrinkage.league.models.dynamic.snapshot import Snapshot
 from shrinkage.league.models.dynamic.state import SIGNALS
 from shrinkage.league.models.dynamic.strengths import Strengths
 from shrinkage.league.models.dynamic.tracking import GameLog, Tracker
@@ -55,7 +56,11 @@ class Dynamic:
 
     def walk(self, games: pd.DataFrame, cutoffs: Iterable[Cutoff]) -> Iterator[Strengths]:
         history = _History(games, self.signals or _present(games))
-        return (Strengths(history.at(cutoff), cutoff.teams, self.signals or ()) for cutoff in cutoffs)
+        return (self._strengths(history.at(cutoff), cutoff.teams) for cutoff in cutoffs)
+
+    def _strengths(self, tracker: Tracker, teams: pd.Index) -> Strengths:
+        unread = [name for name in self.signals or () if name not in tracker.record.signals]
+        return Strengths(Snapshot.of(tracker), teams, unread)
 
 
 def _present(games: pd.DataFrame) -> tuple[str, ...]:

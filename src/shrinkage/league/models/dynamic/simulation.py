@@ -11,8 +11,8 @@ from scipy.special import ndtr
 
 from shrinkage.core.arrays import Floats
 from shrinkage.league.models.dynamic.counts import rates
+from shrinkage.league.models.dynamic.snapshot import Snapshot
 from shrinkage.league.models.dynamic.state import Games
-from shrinkage.league.models.dynamic.tracking import Tracker
 
 # The teams' strengths move this many times.
 STAGES = 6
@@ -29,9 +29,9 @@ def root(cov: Floats) -> Floats:
 class Margins:
     """Each game is `years` after the last result."""
 
-    def __init__(self, tracker: Tracker, games: Games, years: Floats) -> None:
-        prospects, dispersion = tracker.prospects(games), tracker.scoring.dispersion
-        scores = tracker.scoring.scores(prospects)
+    def __init__(self, snapshot: Snapshot, games: Games, years: Floats) -> None:
+        prospects, dispersion = snapshot.prospects(games), snapshot.scoring.dispersion
+        scores = snapshot.scoring.scores(prospects)
         quantiles = ndtr((np.arange(STEPS) + 0.5) * 2 * REACH / STEPS - REACH)
         found = [scores.margins[np.searchsorted(own[:-1], quantiles)] for own in scores.p_margin.cumsum(1)]
         self.table, self.starts = (
@@ -49,8 +49,8 @@ class Margins:
         self.slope, self.luck = (STEPS / (2 * REACH) * np.stack([slope, luck])[..., None]).astype(np.float32)
         self.hosted = games.hosted.astype(np.float32)[:, None]
 
-        self.root = root(tracker.balance.cov).astype(np.float32)
-        moved = tracker.balance.drift(tracker.time, years)
+        self.root = root(snapshot.balance.cov).astype(np.float32)
+        moved = snapshot.drift(years)
         stage = np.argsort(np.argsort(moved, kind="stable")) * min(STAGES, len(moved)) // len(moved)
         reached = np.bincount(stage, moved) / np.bincount(stage)
         self.steps = np.sqrt(np.diff(reached, prepend=0).clip(0)).astype(np.float32)[:, None, None]

@@ -43,6 +43,11 @@ class Games(NamedTuple):
     hosted: Floats  # 1, or 0 at a neutral ground
 
 
+def clock(times: Floats, early: float) -> Floats:
+    """The years of drift since the season began. Teams change faster in the opening weeks."""
+    return times - early * OPENING * np.expm1(-times / OPENING)
+
+
 class StateSpace:
     """A state's entries and how they move. Each effect has a slot per team, and a last for an outsider.
 
@@ -90,10 +95,6 @@ class StateSpace:
         for column, values in zip(columns, zip(*rows.values(), strict=True), strict=True):
             column[list(rows)] = values
 
-    def clock(self, times: Floats) -> Floats:
-        """The years of drift since the season began. Teams change faster in the opening weeks."""
-        return times - self.constants.early * OPENING * np.expm1(-times / OPENING)
-
     def effect(self, first: int | np.integer) -> slice:
         return slice(first, first + self.slots)
 
@@ -105,6 +106,10 @@ class StateSpace:
         """From a row for each of the state's entries, a row for the level and for each slot's true effect."""
         effects = entries[EFFECTS : EFFECTS + len(self.firsts) * self.slots].reshape(len(self.firsts), -1)
         return np.concatenate([entries[[LEVEL]], (self.shares @ effects).reshape(-1, *entries.shape[1:])])
+
+    def foretold(self, entries: Floats) -> Floats:
+        """The `truths`, and then the rows of the divisions' advantages."""
+        return np.concatenate([self.truths(entries), entries[self.advantages]])
 
     @property
     def team_drift(self) -> float:
@@ -131,7 +136,7 @@ class State:
 
         `times` are years since the season began: of the last game seen, and then of these.
         """
-        own, years = self.space, np.diff(self.space.clock(times))
+        own, years = self.space, np.diff(clock(times, self.space.constants.early))
         mean, cov, sums = self.mean.copy(), self.cov.copy(), self.sums.copy()
         before = np.empty((len(years), 2))
         priced, weights = readings.sizes[:, ODDS] > 0, own.weights[None].repeat(len(years), axis=0)

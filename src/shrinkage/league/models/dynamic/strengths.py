@@ -12,10 +12,9 @@ from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.result import Estimates
 from shrinkage.estimates.uncertainty import Uncertainty
 from shrinkage.league.models.dynamic.counts import rates
-from shrinkage.league.models.dynamic.points import Points
 from shrinkage.league.models.dynamic.simulation import Margins, root
-from shrinkage.league.models.dynamic.state import SIGNALS, Games
-from shrinkage.league.models.dynamic.tracking import Tracker
+from shrinkage.league.models.dynamic.snapshot import Snapshot
+from shrinkage.league.models.dynamic.state import Games
 from shrinkage.league.models.protocol import NOT_READ
 from shrinkage.league.models.scores import Scores
 from shrinkage.league.models.team_effects import lookup
@@ -28,29 +27,28 @@ class Strengths:
     """`attack` and `defence` are in goals over a game at each ground, and both are high for a strong team.
 
     `teams` are those asked for and then, where teams come and go, those with no game this season.
-    `unread` are the signals `asked` for that the sport has no use for.
+    `unread` are the signals asked for that the sport has no use for.
     """
 
-    def __init__(self, tracker: Tracker, teams: pd.Index, asked: tuple[str, ...] = ()) -> None:
-        self.unread = [name for name in asked if name not in tracker.record.signals]
-        roster, self._tracker, self._scoring = tracker.roster, tracker, tracker.scoring
-        idle = roster.teams[len(roster.division) :]
+    def __init__(self, snapshot: Snapshot, teams: pd.Index, unread: list[str]) -> None:
+        self.snapshot, self._scoring, self.unread = snapshot, snapshot.scoring, unread
+        idle = snapshot.teams[snapshot.n_own :]
         self.teams = teams.append(idle) if len(idle) else teams
-        self._slots = np.append(roster.teams.get_indexer(self.teams), -1) % (len(roster.teams) + 1)
-        self.draw_factor, self.scored_in = self._scoring.draw_factor, "goals"
-        if isinstance(self._scoring, Points):
-            self.scored_in = "points" if tracker.scale.has_points else "runs"
-        balance, pace = (bank.mean[self._slots + 1] for bank in (tracker.balance, tracker.pace))
-        hosts, visitors = rates(tracker.balance.mean[0], tracker.pace.mean[0] + 2 * pace[:-1].mean())
+        self._slots = np.append(snapshot.teams.get_indexer(self.teams), -1) % (len(snapshot.teams) + 1)
+        self.draw_factor, self.scored_in = self._scoring.draw_factor, snapshot.scored_in
+        balance, pace = (bank.mean[self._slots + 1] for bank in (snapshot.balance, snapshot.pace))
+        hosts, visitors = rates(snapshot.balance.mean[0], snapshot.pace.mean[0] + 2 * pace[:-1].mean())
         self.home_advantage, self.goals_per_game = float(hosts - visitors), float(hosts + visitors)
         strengths, open_play = (self.goals_per_game * (own - np.mean(own[:-1])) for own in (balance, pace))
         self.strengths, self._rated, self._outsider = strengths[: len(teams)], strengths[:-1], strengths[-1]
         self.attack, self.defence = self._rated / 2 + open_play[:-1], self._rated / 2 - open_play[:-1]
 
+    def kept(self) -> "Strengths":
+        return Strengths(self.snapshot.merged(), self.teams[: len(self.strengths)], self.unread)
+
     @property
     def signals(self) -> list[str]:
-        """Those that any game so far has had."""
-        return [name for name, count in zip(SIGNALS, self._tracker.read, strict=True) if count] or ["goals"]
+        return self.snapshot.signals
 
     @property
     def facts(self) -> list[str]:
@@ -63,12 +61,12 @@ class Strengths:
     @property
     def notes(self) -> list[str]:
         notes = [NOT_READ.format(listing(self.unread))] if self.unread else []
-        if self._tracker.games >= 3 * len(self._tracker.roster.division):
+        if self.snapshot.games >= 3 * self.snapshot.n_own:
             return notes
-        usual = "football leagues" if self._tracker.scale.is_unscaled else "leagues"
+        usual = "football leagues" if self.snapshot.is_unscaled else "leagues"
         return [
             *notes,
-            f"With {counted(self._tracker.games, 'result')} in all, the forecast rests largely on typical "
+            f"With {counted(self.snapshot.games, 'result')} in all, the forecast rests largely on typical "
             f"{usual}. Add earlier seasons if you have them.",
         ]
 
@@ -77,13 +75,13 @@ class Strengths:
         return Games(self._slots[np.column_stack([home, away])], hosted)
 
     def scores(self, home: Integers, away: Integers, neutral: Mask | None = None) -> Scores:
-        return self._scoring.scores(self._tracker.prospects(self._games(home, away, neutral)))
+        return self._scoring.scores(self.snapshot.prospects(self._games(home, away, neutral)))
 
     def forecast(self, home: Integers, away: Integers, neutral: Mask | None = None) -> Forecast:
         return self.scores(home, away, neutral).forecast
 
     def scorelines(self, home: Integers, away: Integers, neutral: Mask | None = None) -> Floats:
-        return self._scoring.scorelines(self._tracker.prospects(self._games(home, away, neutral)))
+        return self._scoring.scorelines(self.snapshot.prospects(self._games(home, away, neutral)))
 
     def simulate(
         self,
@@ -94,22 +92,18 @@ class Strengths:
         rng: np.random.Generator,
         neutral: Mask | None = None,
     ) -> Iterator[Floats]:
-        margins = Margins(self._tracker, self._games(home, away, neutral), years)
+        margins = Margins(self.snapshot, self._games(home, away, neutral), years)
         step = max(1, GAMES_AT_ONCE // len(home))
         for start in range(0, count, step):
             yield margins.draw(min(step, count - start), rng).T
 
     def ratings(self, level: float) -> Estimates:
-        tracker, slots = self._tracker, self._slots[:-1]
-        cov = tracker.balance.cov[np.ix_(slots + 1, slots + 1)]
+        slots = self._slots[:-1]
+        cov = self.snapshot.balance.cov[np.ix_(slots + 1, slots + 1)]
         cov = cov - cov.mean(0) - cov.mean(1)[:, None] + cov.mean()
         uncertainty = _JointNormal(self._rated, self._scoring.dispersion * self.goals_per_game**2 * cov)
-        rows, sides = tracker.roster.rows[tracker.seen], tracker.roster.sides[tracker.seen].ravel()
-        excess = tracker.record.goals[rows] @ [1, -1] - self.home_advantage * tracker.record.hosted[rows]
-        size = len(tracker.roster.teams)
-        played = np.bincount(sides, minlength=size)[slots]
-        totals = np.bincount(sides, np.outer(excess, [1, -1]).ravel(), size)[slots]
-        raw = 2 * totals / np.where(played, played, np.nan)
+        played, difference, hosted = (total[slots] for total in self.snapshot.totals)
+        raw = 2 * (difference - self.home_advantage * hosted) / np.where(played, played, np.nan)
         return Estimates(
             self.teams,
             uncertainty,

@@ -85,9 +85,6 @@ class Tracker:
             seen=np.append(self.seen, new),
         )
 
-    def prospects(self, games: Games) -> Prospects:
-        return Prospects(*self.balance.of_games(games), *self.pace.of_games(games), games.hosted)
-
     @cached_property
     def _past(self) -> Prospects:
         return Prospects(*self.balance.past, *self.pace.past, self.record.hosted[self.roster.rows[self.seen]])
