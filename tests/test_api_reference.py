@@ -1,21 +1,21 @@
-"""docs/reference/api.md names everything public, with the signatures that the code has."""
+"""The overview names every export, and the API pages draw every public name from a docstring."""
 
-import ast
 import inspect
+import pkgutil
 import re
-from functools import reduce
 from pathlib import Path
 
 import pytest
 
 import shrinkage as sh
 
-PAGE = (Path(__file__).parents[1] / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
+REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
+MODULES = [sh, sh.league, sh.designs]
 
 
 @pytest.fixture(scope="module")
-def objects():
-    """What the page calls each kind of result."""
+def results():
+    """One of each main kind."""
     games = sh.example().query("season == 2016")
     games = games.assign(won=games["home_goals"] > games["away_goals"], late=games["date"] > "2017-01-01")
     fit = sh.glmer("won ~ (1 | home)", games)
@@ -34,37 +34,35 @@ def objects():
     }
 
 
-def public(thing):
-    return {name for name in dir(thing) if not name.startswith("_")}
+@pytest.fixture(scope="module")
+def drawn():
+    """The objects that the API pages show."""
+    text = "".join(page.read_text(encoding="utf-8") for page in (REFERENCE / "api").glob("*.md"))
+    return [pkgutil.resolve_name(name) for name in re.findall(r"^::: (.+)", text, re.MULTILINE)]
 
 
-def named(owner):
-    return set(re.findall(rf"`{re.escape(owner)}\.(\w+)", PAGE))
+@pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
+def test_the_overview_names_every_export(module):
+    owner = re.escape(module.__name__.replace("shrinkage", "sh"))
+    named = re.findall(rf"`{owner}\.(\w+)", (REFERENCE / "api.md").read_text(encoding="utf-8"))
+    assert set(named) == set(module.__all__)
 
 
-@pytest.mark.parametrize("module", [sh, sh.league, sh.designs], ids=lambda module: module.__name__)
-def test_every_export_is_named(module):
-    assert named(module.__name__.replace("shrinkage", "sh")) == set(module.__all__)
+def test_every_export_and_result_is_on_a_page(results, drawn):
+    exports = [getattr(module, name) for module in MODULES for name in module.__all__]
+    kinds = [type(result) for result in results.values()]
+    assert [each for each in exports + kinds if each not in drawn + MODULES] == []
+    assert [each for each in drawn if not each.__doc__] == []
 
 
-def test_every_member_of_a_result_is_named(objects):
-    for owner, result in objects.items():
-        inherited = (
-            public(objects["est"])
-            if owner in ("means", "rates", "nested", "lifts", "timed", "trial")
-            else {"summary"}
-        )
-        assert named(owner) == public(result) - inherited, owner
+def is_described(kind, name):
+    """Whether a member has a docstring, or its class's docstring names it."""
+    if hasattr(kind, name) and inspect.getdoc(getattr(kind, name)):
+        return True
+    return any(re.search(rf"\b{name}\b", base.__doc__ or "") for base in kind.__mro__)
 
 
-def test_signatures_are_the_real_ones(objects):
-    calls = re.findall(r"`(\w+)\.([\w.]+)(\([^`]*\))`", PAGE)
-    assert len(calls) > 50
-    for owner, path, written in calls:
-        real = inspect.signature(reduce(getattr, path.split("."), {"sh": sh, **objects}[owner]))
-        bare = [parameter.replace(annotation=parameter.empty) for parameter in real.parameters.values()]
-        assert parsed(written) == parsed(inspect.Signature(bare)), path
-
-
-def parsed(signature):
-    return ast.unparse(ast.parse(f"def f{signature}: ..."))
+def test_every_member_of_a_result_is_described(results):
+    for owner, result in results.items():
+        members = [name for name in dir(result) if not name.startswith("_") and name != "summary"]
+        assert [name for name in members if not is_described(type(result), name)] == [], owner

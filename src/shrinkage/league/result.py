@@ -60,6 +60,8 @@ class LeagueFit(Summarised):
         The model.
     season : int
         The season under way, or the next one if that is over and the games list another.
+    as_of : Timestamp or None
+        Only the results before this day were used.
     teams : Index
     divisions : list of str
         Those that have a table, the strongest first. Empty unless the games have several.

@@ -44,6 +44,10 @@ class MixedFit(Summarised):
 
     Attributes
     ----------
+    formula, family : str
+        The model.
+    reml : bool
+        Whether the likelihood is restricted.
     criterion : float
         -2 log likelihood, restricted under REML, on lme4's scale and without prior terms.
     sigma : float
@@ -110,6 +114,7 @@ class MixedFit(Summarised):
 
     @property
     def log_likelihood(self) -> float:
+        """Minus half of `criterion`, and so restricted under REML."""
         return -self.criterion / 2
 
     @property
@@ -119,6 +124,7 @@ class MixedFit(Summarised):
 
     @property
     def bic(self) -> float:
+        """As `aic`, with the log of `n_obs` for each parameter in place of 2."""
         return self.criterion + float(np.log(self.n_obs)) * self.n_parameters
 
     @property

@@ -18,7 +18,10 @@ MOST_GOALS = 1000
 
 @dataclass(frozen=True, repr=False)
 class GoalCheck(Summarised):
-    """The share of games with each value, in `table`, beside the probabilities of fitted distributions."""
+    """The share of games with each value, in `table`, beside the probabilities of fitted distributions.
+
+    `title` says what was counted, and `mean` and `variance` are of those values.
+    """
 
     title: str
     table: pd.DataFrame

@@ -43,6 +43,8 @@ class Backtest(Summarised):
     games : DataFrame
         A row per game predicted: season, date, teams, goals, and the columns of `LeagueFit.predict`.
     name, protocol : str
+    draw_threshold : float
+        The largest expected goal difference that is picked as a draw.
     signals : list of str
         What the forecasts drew on.
     usual_total : float

@@ -29,6 +29,8 @@ class MarginalMeans(GridEstimates):
         response scale, after `glmer` or log(y), first over second: a ratio of odds, rates or means.
     notes : list of str
         What was averaged over, held fixed or not estimable.
+    title, contrast_caption, contrast_notes
+        What `table` and `contrasts` hold, in words.
     """
 
     _noun = "mean"
