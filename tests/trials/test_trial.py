@@ -114,7 +114,7 @@ def test_equations_8_9_and_10_in_complete_blocks():
 
 def test_equation_13_and_the_covariance_of_the_raw_means():
     data, result = bibd(), sh.trial(bibd())
-    block, error = result._fixed.fit.varcomp()["variance"]
+    _, block, error = result._fixed.fit.varcomp()["variance"]
     fixed = sh.lmer("yield ~ 0 + factor(gen) + (1 | block)", data)
     assert_allclose([block, error], fixed.varcomp()["variance"], rtol=1e-4)  # two separate searches
     left, right = np.zeros((6, 6)), np.zeros(6)

@@ -11,9 +11,11 @@ from shrinkage.core.sparse import ModelColumns
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.combinations import Combinations, DenseCombinations, TermRows
+from shrinkage.engine.objectives.linear import LinearProblem
 from shrinkage.engine.solve.conditional import MOST_CELLS
 from shrinkage.mixed.fit import MixedFit
 from shrinkage.mixed.inference.ranef import CombinationUncertainty
+from shrinkage.mixed.inference.refits import linear_model
 from shrinkage.mixed.record import linear_predictor
 
 
@@ -113,6 +115,19 @@ class LinearEffects:
         effects = posterior(self._record.fit).at_estimate
         own, across = effects.covariances(self._totals(sums), self._design.translate(wanted))
         return self._unit * own[0], self._unit * across[0]
+
+    @one_thread()
+    def wald_statistic(self) -> float:
+        """For all levels of the flat term being alike: the rise in the sum of squares, over the variance."""
+        record, response = self._record, self._structure.response
+        point = record.parameters.relative(record.fitted.point)
+        centred, constant = response - response.mean(), np.full(len(response), response.std())
+        problem = LinearProblem(linear_model(record), np.array([centred, constant, centred + constant]))
+        within = problem.objective().solution(point, np.arange(1)).r2[0]
+        point.values[:, record.parameters.flat] = 0
+        own, level, both = (problem.objective().solution(point, np.array([at])).r2[0] for at in range(3))
+        # What the common level explains follows from its cross-product with the response.
+        return float(own - (both - own - level) ** 2 / (4 * level) - within) / self._unit
 
     def row_variances(self, given_neighbours: bool = False) -> Floats:
         """Of each row's residual: as a whole, or the part that the other rows' residuals do not predict."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from shrinkage.core.arguments import tail_area
@@ -47,10 +46,7 @@ def analysis(means: FixedMeans, level: float) -> pd.Series:
     models, y, layout = means.models, means.y, means.models.layout
     count = len(layout.labels)
     df, den_df = count - 1, max(error_df(models, y), 0)
-    root = linalg.cholesky(means.covariance(), lower=True)
-    centred = means.estimate - y.mean()
-    whitened, ones = linalg.solve_triangular(root, np.column_stack([centred, np.ones(count)]), lower=True).T
-    statistic = np.sum((whitened - ones * (ones @ whitened) / (ones @ ones)) ** 2) / df
+    statistic = max(means.effects.wald_statistic(), 0) / df
     plot = np.mean(layout.plot_means(means.error_variances) / np.bincount(layout.plot))
     if layout.subsamples:
         plot += sum(

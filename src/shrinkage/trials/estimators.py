@@ -24,5 +24,6 @@ class Estimators:
         return mean[:, None] + fits.ranef(self.models.treatment).to_numpy()
 
     def gls(self, y: Floats) -> Floats:
-        means, replicates = np.hsplit(self.fixed.refit(y).fixef().to_numpy(), [len(self.layout.labels)])
-        return means + (replicates @ self.models.replicate_weights)[:, None]
+        fits = self.fixed.refit(y)
+        replicates = fits.fixef().to_numpy() @ self.models.replicate_weights
+        return replicates[:, None] + fits.ranef(self.models.treatment).to_numpy()

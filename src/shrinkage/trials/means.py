@@ -1,6 +1,5 @@
 """The treatments' means as sums of a fit's effects, with errors that take its variances as known."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -10,7 +9,6 @@ import pandas as pd
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.memory import require
-from shrinkage.core.sparse import SparseColumns
 from shrinkage.engine.model.combinations import Combinations
 from shrinkage.mixed import MixedFit
 from shrinkage.mixed.combinations import LinearEffects, Residuals, WeightedSums
@@ -22,7 +20,7 @@ CHUNK_CELLS = 2_000_000
 ROUNDING = 1e-13  # of a mean's variance: all that is left of a difference's where the treatments are alike
 
 
-class Means(ABC):
+class Means:
     """`wanted` has a combination for each of `labels`: its mean on any ground that the trial might have."""
 
     labels: pd.Index
@@ -47,13 +45,33 @@ class Means(ABC):
         )
 
     @property
-    @abstractmethod
+    def tested(self) -> Combinations:
+        return self.wanted[: len(self.models.layout.labels)]
+
+    @cached_property
     def difference_variance(self) -> float:
         """The mean over all pairs of tested treatments."""
+        return self._difference_variance(self.tested)
 
-    @abstractmethod
+    def _difference_variance(self, wanted: Combinations) -> float:
+        count, variance = len(wanted), self.effects.variances(wanted).mean()
+        of_mean = self.effects.covariances(WeightedSums(wanted, np.full((1, count), 1 / count)), wanted[:1])[
+            0
+        ][0]
+        spread = variance - of_mean
+        return float(2 * spread * count / (count - 1)) if spread > ROUNDING * variance else 0.0
+
     def covariance(self) -> Floats:
         """Of the errors of `wanted`."""
+        count = len(self.labels)
+        covariance, step = np.empty((count, count)), max(1, CHUNK_CELLS // self.models.layout.size)
+        for start in range(0, count, step):
+            some = self.wanted[start : start + step]
+            sums = WeightedSums(some, np.eye(len(some)))
+            covariance[start : start + step] = self.effects.covariances(sums, self.wanted)[1]
+        # Only these hold the effects that an untested treatment has of its own.
+        np.fill_diagonal(covariance, self.effects.variances(self.wanted))
+        return covariance
 
     def difference_errors(self) -> Floats:
         count = len(self.labels)
@@ -106,20 +124,10 @@ class FixedMeans(Means):
 
     def __init__(self, models: Models, y: Floats, fit: MixedFit) -> None:
         super().__init__(models, y, fit)
-        self._weights, self.labels = models.fixed_mean_weights(), models.layout.labels
-        self.wanted = self.effects.sums(SparseColumns(self._weights), {})
-
-    @cached_property
-    def _covariance(self) -> Floats:
-        return self._weights @ (self._weights @ self.fit.vcov().to_numpy()).T
-
-    def covariance(self) -> Floats:
-        return self._covariance
-
-    @property
-    def difference_variance(self) -> float:
-        count = len(self.labels)
-        return float(2 * (self._covariance.trace() - self._covariance.sum() / count) / (count - 1))
+        del self.variances[models.treatment]
+        self.labels, codes = models.layout.labels, self.effects.codes(models.treatment)
+        own = {models.treatment: codes[first_rows(models.layout.treatment)]}
+        self.wanted = self.effects.sums(models.fixed_mean_weights(), own)
 
     @classmethod
     def beside(cls, random: "RandomMeans") -> "FixedMeans":
@@ -138,7 +146,7 @@ class FixedMeans(Means):
     @cached_property
     def errors(self) -> Floats:
         """For any blocks, as in the paper. A smooth trend leaves only this field's level well defined."""
-        variances = self._covariance.diagonal().copy()
+        variances = self.effects.variances(self.wanted)
         if self.models.spatial:
             own, across = self.effects.covariances(self.own_ground(), self.wanted)
             variances += own + 2 * across[0]
@@ -164,25 +172,6 @@ class RandomMeans(Means):
         self.wanted = self.effects.sums(self._fixed, self._codes)
         self.entries: Mask = np.pad(models.check_codes, (0, len(untested))) == 0
         self.overall = float(fit.coefficients @ self._fixed[:, self.entries.argmax()]) + self._trend
-
-    @property
-    def tested(self) -> Combinations:
-        return self.wanted[: len(self.models.layout.labels)]
-
-    @cached_property
-    def difference_variance(self) -> float:
-        return self._difference_variance(self.tested)
-
-    def covariance(self) -> Floats:
-        count = len(self.labels)
-        covariance, step = np.empty((count, count)), max(1, CHUNK_CELLS // self.models.layout.size)
-        for start in range(0, count, step):
-            some = self.wanted[start : start + step]
-            sums = WeightedSums(some, np.eye(len(some)))
-            covariance[start : start + step] = self.effects.covariances(sums, self.wanted)[1]
-        # Only these hold the effects that an untested treatment has of its own.
-        np.fill_diagonal(covariance, self.effects.variances(self.wanted))
-        return covariance
 
     @cached_property
     def prior_variances(self) -> Floats:
@@ -239,14 +228,6 @@ class RandomMeans(Means):
             return WeightedSums(own, -weights), weights @ (self.y - self.effects.values(own))
         ground = self.effects.rows(self._ground) - self.effects.sums(self._fixed[:, layout.treatment], {})
         return WeightedSums(ground, weights), weights @ self.effects.values(ground)
-
-    def _difference_variance(self, wanted: Combinations) -> float:
-        count, variance = len(wanted), self.effects.variances(wanted).mean()
-        of_mean = self.effects.covariances(WeightedSums(wanted, np.full((1, count), 1 / count)), wanted[:1])[
-            0
-        ][0]
-        spread = variance - of_mean
-        return float(2 * spread * count / (count - 1)) if spread > ROUNDING * variance else 0.0
 
     def _priors(self, weights: Floats) -> tuple[Floats, float]:
         """The prior variance of each treatment's effect, and of their weighted sum."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ConvergenceWarning, ShrinkageError
+from shrinkage.engine.model.priors import Flat
 from shrinkage.mixed import MixedFit, lmer
 from shrinkage.trials.least_squares import error_line
 from shrinkage.trials.plots import Plots, in_field_order, numbered
@@ -117,12 +117,22 @@ class Models:
         if self.checks:
             levels = ["(entries)", *map(str, self.layout.labels[self.checks])]
             data[CHECK] = pd.Categorical.from_codes(self.check_codes[self.layout.treatment], levels)
+        terms += [f"`{self.names['replicate']}`"] if self.fixed_replicates > 1 else []
+        terms += [f"`{CHECK}`"] if self.checks else []
         related = None if self.relationship is None else {self.treatment: self.relationship}
-        return self._fit(data, terms, related)
+        return self._fit(data, terms, relationships=related)
 
     def fixed_treatments(self, y: Floats) -> MixedFit:
-        """Model 5. The coefficients are the treatments', the replicates' and the covariates'."""
-        return self._fit(self._data(y), [f"0 + `{self.treatment}`"])
+        """Model 5. The treatments are a term of zero precision, so thousands of them cost no more.
+
+        The coefficients are the replicates' and the covariates'.
+        """
+        data = self._data(y)
+        later = {
+            f"(replicate {k + 1})": 1.0 * (self.fixed_replicate == k) for k in range(1, self.fixed_replicates)
+        }
+        terms = ["0", *(f"`{name}`" for name in later), f"(1 | `{self.treatment}`)"]
+        return self._fit(data | later, terms, priors={self.treatment: Flat()})
 
     @property
     def replicate_weights(self) -> Floats:
@@ -136,11 +146,10 @@ class Models:
         checks = codes == 1 + np.arange(len(self.checks))[:, None]
         return np.vstack([shared, checks, np.zeros((len(self.covariates), count))])
 
-    def fixed_mean_weights(self) -> Any:
-        """Where the treatments are fixed: sparse, (treatments, coefficients)."""
-        count = len(self.check_codes)
+    def fixed_mean_weights(self) -> Floats:
+        """The same where the treatments are fixed, so that neither the mean nor a check has a coefficient."""
         shared = np.append(self.replicate_weights, np.zeros(len(self.covariates)))
-        return sparse.hstack([sparse.eye_array(count), sparse.csr_array(np.tile(shared, (count, 1)))], "csr")
+        return shared[:, None].repeat(len(self.check_codes), 1)
 
     def _columns(self, roles: Sequence[str]) -> list[str]:
         """One column may have two roles, as block and replicate."""
@@ -178,12 +187,9 @@ class Models:
         each = self.variance_groups.is_unique
         return f"diag({self._group(self.layout.environment_roles)})" if each else f"diag(`{GROUP}`)"
 
-    def _fit(self, data: dict[str, Any], treatments: list[str], relationships: Any = None) -> MixedFit:
+    def _fit(self, data: dict[str, Any], first: list[str], **options: Any) -> MixedFit:
         """Every model of a trial is this one call."""
-        fixed = [self.names["replicate"]] if self.fixed_replicates > 1 else []
-        if CHECK in data:
-            fixed.append(CHECK)
-        terms = [*treatments, *(f"`{name}`" for name in [*fixed, *self._columns(list(self.covariates))])]
+        terms = [*first, *(f"`{name}`" for name in self._columns(list(self.covariates)))]
         terms += [f"(1 | {self._group(term.roles)})" for term in self.terms.values()]
         if self.nugget:
             terms.append(f"(0 + `{SCALE}` | `{NUGGET}`)" if SCALE in data else f"(1 | `{NUGGET}`)")
@@ -191,9 +197,9 @@ class Models:
             f"`{self.names['response']}` ~ {' + '.join(terms)}",
             data,
             weights=WEIGHT if WEIGHT in data else None,
-            relationships=relationships,
             residual=self._residual(),
             solver="exact",
+            **options,
         )
 
 

@@ -10,7 +10,7 @@ from shrinkage.core.arrays import Floats, Mask
 from shrinkage.engine.model.chain_rule import through_patterns
 from shrinkage.engine.model.design import ConditionedDesign
 from shrinkage.engine.model.point import Point, ShapedPoint, entries_of
-from shrinkage.engine.model.priors import Fixed, InverseGamma, Prior, VariancePriors
+from shrinkage.engine.model.priors import Fixed, Flat, InverseGamma, Prior, VariancePriors
 from shrinkage.engine.model.quantities import Quantity, of_residual, of_terms
 
 POSITIVE_REACH = 0.9  # the share that one step may take from a variance that cannot be zero
@@ -121,13 +121,15 @@ class Parameters:
         self.headroom = np.array([shape.headroom for shape in shapes if shape.is_correlation])
         self.reach[self.family] = [1 if scalar.may_vanish else POSITIVE_REACH for scalar in family]
         for place, prior in self.prior_at.items():
-            if isinstance(prior, Fixed):
+            if isinstance(prior, Fixed | Flat):
                 self.frozen[place] = True
             else:
                 self.reach[place] = POSITIVE_REACH
         self.inverse_gamma = {
             at: prior for at, prior in self.prior_at.items() if isinstance(prior, InverseGamma)
         }
+        self.flat = [at for at, prior in self.prior_at.items() if isinstance(prior, Flat)]
+        self.unscored += self.flat
         self.weak = [at for at, prior in self.prior_at.items() if prior == "weak"]
 
     @property

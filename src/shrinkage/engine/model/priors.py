@@ -11,6 +11,8 @@ from shrinkage.core.arrays import Floats
 
 # blme's default, an improper Wishart with k + 2.5 degrees of freedom, adds -1.5 log |S|.
 WEAK_POWER = 1.5
+# The variance ratio at which a precision of zero is evaluated. No result can tell it from infinity.
+NEARLY_INFINITE = 1e40
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,15 @@ class Fixed:
         check_positive(self, "variance", zero=True)
 
 
-Prior = InverseGamma | Fixed | Literal["weak"]
+@dataclass(frozen=True)
+class Flat:
+    """A term of zero precision: a fixed factor, which the engine can eliminate however many levels it has.
+
+    It is for REML with no other priors, and the fixed columns must not overlap the factor's.
+    """
+
+
+Prior = InverseGamma | Fixed | Flat | Literal["weak"]
 
 
 @dataclass(frozen=True)
@@ -49,17 +59,21 @@ class VariancePriors:
 
     def pins(self, column: int) -> bool:
         """Whether a term's variance is determined even if the data say nothing of it."""
-        return isinstance(self.terms.get(column), InverseGamma | Fixed)
+        return isinstance(self.terms.get(column), InverseGamma | Fixed | Flat)
 
     @property
     def set_scale(self) -> bool:
         """Whether any speaks of a variance itself, and not only of its ratio to the residual's."""
-        return self.residual is not None or any(map(self.pins, self.terms))
+        return self.residual is not None or any(
+            isinstance(own, InverseGamma | Fixed) for own in self.terms.values()
+        )
 
     @property
     def penalised(self) -> bool:
         """Whether any adds to the criterion."""
-        return not all(isinstance(prior, Fixed | None) for prior in (*self.terms.values(), self.residual))
+        return not all(
+            isinstance(prior, Fixed | Flat | None) for prior in (*self.terms.values(), self.residual)
+        )
 
 
 def inverse_gamma_penalty(prior: InverseGamma, variance: Floats) -> Floats:
@@ -73,4 +87,4 @@ def blended(prior: Prior | None, guess: Floats, weight: float) -> Floats:
         return (weight * guess + 2 * prior.scale) / (weight + 2 * prior.shape + 2)
     if isinstance(prior, Fixed):
         return np.full(guess.shape, prior.variance, np.float64)
-    return guess
+    return np.full(guess.shape, NEARLY_INFINITE) if isinstance(prior, Flat) else guess

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkage.core.arrays import Floats, Integers, times
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Point, ShapedPoint
+from shrinkage.engine.model.priors import NEARLY_INFINITE
 from shrinkage.engine.objectives.penalty import penalise
 from shrinkage.engine.search.curvature import scoring_hessian
 from shrinkage.engine.search.quadratic import CHEAP, Quadratic
@@ -27,9 +28,11 @@ class GaussianObjective(ABC):
         self.cost = plan.cost
         # A criterion without its penalty is not stationary, so it needs the optimum more closely.
         self.tolerance = (
-            1e-11 if plan.cost < CHEAP or parameters.priors.terms or parameters.priors.residual else 1e-7
+            1e-11 if plan.cost < CHEAP or parameters.priors.penalised or parameters.priors.set_scale else 1e-7
         )
         self.df = products.rows - len(plan.design.x) if reml else products.rows
+        self.flat_levels = int(parameters.layout.levels[parameters.flat].sum())
+        self.df -= self.flat_levels
         self._lone = products.columns(np.arange(1)) if len(products.y.within) == 1 else None
         self._last: Solution | None = None
 
@@ -66,6 +69,7 @@ class GaussianObjective(ABC):
         """-2 log likelihood, without the penalty."""
         residual = self.residual_variance(solution, point)
         log_det = solution.log_det_v + solution.log_det_x if self.reml else solution.log_det_v
+        log_det = log_det - self.flat_levels * np.log(NEARLY_INFINITE)
         return log_det + solution.r2 / residual + self.df * np.log(2 * np.pi * residual)
 
     def __call__(self, point: Point, responses: Integers, curvature: bool = True) -> Quadratic:
@@ -89,6 +93,8 @@ class GaussianObjective(ABC):
         # A lone first column is eliminated with no subtraction, so its variance may be any size.
         cancelling = slice(1 if layout.first.width == 1 else 0, None)
         ratios = solution.point.values[:, cancelling]
+        if self.flat_levels:  # no fixed column lies in such a term, so nothing cancels there
+            ratios = np.where(ratios == NEARLY_INFINITE, 0, ratios)
         value = self.criterion(solution, point)
         value[(ratios / layout.levels[cancelling]).max(1, initial=0) * rows > LARGEST_RATIO] = np.inf
         noise = 1e-15 * rows * (20 + ratios.max(1, initial=0)) + solution.error + self.plan.rounding

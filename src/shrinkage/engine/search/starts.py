@@ -127,7 +127,7 @@ def may_have_several_minima(parameters: Parameters) -> bool:
 
 
 def ran_off(parameters: Parameters, point: Point) -> Mask:
-    return parameters.ratios(point).max(1) > RAN_OFF
+    return np.delete(parameters.ratios(point), parameters.flat, 1).max(1, initial=0) > RAN_OFF
 
 
 def _strained(parameters: Parameters, guess: Guess) -> Mask:

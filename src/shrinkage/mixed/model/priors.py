@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from shrinkage.core.errors import ShrinkageError, listing
-from shrinkage.engine.model.priors import Fixed, InverseGamma, Prior, VariancePriors
+from shrinkage.engine.model.priors import Fixed, Flat, InverseGamma, Prior, VariancePriors
 from shrinkage.mixed.model.structure import Structure
 
 Priors = Mapping[Any, Prior] | Literal["weak"] | None
@@ -37,9 +37,8 @@ def variance_priors(priors: Priors, structure: Structure) -> VariancePriors:
             terms += [(place, "weak") for place in np.unique(design.layout.places[columns]).tolist()]
         else:
             place, ratio = _variance(key, structure)
-            terms.append(
-                (place, "weak" if _is_weak(prior) else _rescaled(key, prior, ratio, may_be_zero=True))
-            )
+            unscaled = _is_weak(prior) or isinstance(prior, Flat)
+            terms.append((place, prior if unscaled else _rescaled(key, prior, ratio, may_be_zero=True)))
     if len(dict(terms)) < len(terms) or len(residual) > 1:
         raise ShrinkageError(f"Two of the priors {listing(priors)} are on the same variance. Keep one.")
     return VariancePriors(dict(terms), *residual)
