@@ -1,9 +1,9 @@
 """Immutable records, and functions of them that are worked out only once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,23 +16,26 @@ class Record:
 
 Owner = TypeVar("Owner", bound=Record)
 Value = TypeVar("Value")
+Keys = ParamSpec("Keys")
 
 
-def remembered(function: Callable[[Owner], Value]) -> Callable[[Owner], Value]:
-    """Keep a function's value for as long as its record lives. It must depend on the record alone."""
+def remembered(
+    function: Callable[Concatenate[Owner, Keys], Value],
+) -> Callable[Concatenate[Owner, Keys], Value]:
+    """Keep a function's value for as long as its record lives. It must depend on its arguments alone."""
 
     @wraps(function)
-    def recall(record: Owner) -> Value:
-        if recall not in (known := _known(record)):
-            known.setdefault(recall, function(record))
-        return known[recall]
+    def recall(record: Owner, /, *keys: Keys.args, **named: Keys.kwargs) -> Value:
+        if (key := (recall, *keys, *named.items())) not in (known := _known(record)):
+            known.setdefault(key, function(record, *keys, **named))
+        return known[key]
 
     return recall
 
 
-def remember(function: Callable[[Owner], Value], record: Owner, value: Value) -> None:
+def remember(function: Callable[..., Value], record: Record, value: Value, *keys: Hashable) -> None:
     """Hand a remembered function the value that it would work out, where that is already at hand."""
-    _known(record)[function] = value
+    _known(record)[function, *keys] = value
 
 
 def _known(record: Record) -> dict[Any, Any]:

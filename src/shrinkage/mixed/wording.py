@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from shrinkage.core.errors import ConvergenceWarning, listing
+from shrinkage.core.records import remembered
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.mixed.checks.separation import escape_notes, rough_notes
 from shrinkage.mixed.inference.components import covariance
@@ -33,6 +34,11 @@ def title(record: FitRecord) -> str:
 
 def notes(record: FitRecord, group: str | None = None) -> list[str]:
     """Those on variances at zero may be limited to one grouping factor."""
+    return list(worded_notes(record, group))
+
+
+@remembered
+def worded_notes(record: FitRecord, group: str | None) -> list[str]:
     fitted = record.fitted
     singular = dict.fromkeys(
         record.design.owner(column).name for column in np.flatnonzero(fitted.singular[0]).tolist()

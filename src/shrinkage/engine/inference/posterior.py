@@ -29,6 +29,7 @@ class Posterior:
     """Around the fit of one response. It rests on the restricted likelihood, even for an ML fit."""
 
     with_noise = False  # in the prior of the variances
+    skew: Floats | None = None  # the effects' means less their estimates, if those differ
 
     def __init__(self, problem: LinearProblem, point: Point, solution: Solution) -> None:
         self.problem, self.point, self.plan, self.design = problem, point, problem.plan, problem.plan.design
@@ -82,7 +83,7 @@ class Posterior:
         key, design = points.values.tobytes() + points.axes.tobytes(), self.design
         if key in self._kept:
             return self._kept[key]
-        solution = self.objective.solution(self.parameters.relative(points), np.arange(1))
+        solution = self._solve(points)
         layout, width = design.layout, design.layout.first.width
         cells = (2 * len(design.x) + 6 * width) * layout.size + 2 * width * design.rows
         cells += 4 * layout.remaining**2 + 40 * design.rows if design.general else 2 * layout.remaining**2
@@ -90,12 +91,18 @@ class Posterior:
             self._kept[key] = solution
         return solution
 
+    def _solve(self, points: Point) -> Solution:
+        return self.objective.solution(self.parameters.relative(points), np.arange(1))
+
     def at_mode(self) -> "Posterior":
         """The one whose linear model matches the likelihood around the estimated effects."""
         return self
 
     def _estimate(self, wanted: Combinations) -> Floats:
-        return self.at_estimate.mean(wanted)
+        mean = self.at_estimate.mean(wanted)
+        if self.skew is None:
+            return mean
+        return mean - wanted.of(np.zeros((1, len(wanted.x))), self.skew, self.design.layout)
 
     @one_thread()
     def conditional_deviation(self, wanted: Combinations) -> Floats:
@@ -182,7 +189,7 @@ class GeneralisedPosterior(Posterior):
         super().__init__(*self._solved(*(matched or weighted_linear_model(fit))))
         self.cost = fit.problem.objective(None, fit.integration).cost / 2
         self.with_noise = fit.integration != 1
-        self._skew = self.at_estimate.solution.effects - fit.fitted.effects if matched else None
+        self.skew = self.at_estimate.solution.effects - fit.fitted.effects if matched else None
 
     def _solved(self, model: LinearModel, response: Floats) -> tuple[LinearProblem, Point, Solution]:
         linear = LinearProblem(model, response[None])
@@ -193,13 +200,7 @@ class GeneralisedPosterior(Posterior):
 
     @one_thread()
     def at_mode(self) -> Posterior:
-        return self if self._skew is None else Posterior(*self._solved(*weighted_linear_model(self.fit)))
-
-    def _estimate(self, wanted: Combinations) -> Floats:
-        mean = super()._estimate(wanted)
-        if self._skew is None:
-            return mean
-        return mean - wanted.of(np.zeros((1, len(wanted.x))), self._skew, self.design.layout)
+        return self if self.skew is None else Posterior(*self._solved(*weighted_linear_model(self.fit)))
 
     def _likelihood(self, solution: Solution, point: Point) -> tuple[Quadratic, Floats]:
         """The linear model's own optimum lies lower, so its gradient is made to agree with the fit's."""

@@ -82,6 +82,7 @@ def log_root(fit: GeneralisedFit, position: int) -> Floats:
     return (axes * np.sqrt(np.maximum(values, 0))).T * log_slope(fit, position)
 
 
+@remembered
 @one_thread()
 def covariances_with(fit: GeneralisedFit, position: int) -> tuple[Floats, Floats]:
     """Of each of those m values with the caller's coefficients, (m, p), and the effects, (m, effects)."""

@@ -3,12 +3,14 @@
 import numpy as np
 
 from shrinkage.core.arrays import Floats
+from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import entry_covariance, satterthwaite_at_optimum
 from shrinkage.engine.objectives import Fit, LinearFit
 from shrinkage.engine.objectives.linear import solution_at_optimum
 
 
+@remembered
 @one_thread()
 def variance_errors(fit: Fit) -> Floats:
     """For each "sd" of `variance_components`, that of its square. Zero where it is held, or is zero."""

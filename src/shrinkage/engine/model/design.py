@@ -52,9 +52,9 @@ class ConditionedDesign:
         self.x_basis, self.x_kept, self.x = orthonormalised(x, constant)
         aliased = x[~self.x_kept]
         self.aliases = cross_products(aliased, self.x) @ self.x_basis  # each as a sum of the other columns
-        self._alias_sizes = np.zeros((len(aliased), 1))
+        self.alias_sizes = np.zeros((len(aliased), 1))
         for some, columns in dense_columns(aliased):
-            self._alias_sizes[some, 0] = np.abs(columns).max(1)
+            self.alias_sizes[some, 0] = np.abs(columns).max(1)
         self.log_det_x = -2 * float(np.log(self.x_basis[:, self.x_kept].diagonal()).sum())
 
         order = sorted(range(len(terms)), key=lambda t: -terms[t].levels * len(terms[t].z))
@@ -99,7 +99,7 @@ class ConditionedDesign:
         out = np.ones(x.shape[1], np.bool_)
         for rows, part in dense_rows(x) if len(self.aliases) else ():
             gap = np.abs(part[~self.x_kept] - self.aliases @ part)
-            out[rows] = (gap <= 1e-6 * (np.abs(self.aliases) @ np.abs(part) + self._alias_sizes)).all(0)
+            out[rows] = (gap <= 1e-6 * (np.abs(self.aliases) @ np.abs(part) + self.alias_sizes)).all(0)
         return out
 
     def times_z(self, effects: Floats) -> Floats:

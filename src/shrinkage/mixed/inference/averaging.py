@@ -7,6 +7,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.core.records import remembered
 from shrinkage.core.sparse import dense
 from shrinkage.engine.inference.coefficients import entry_covariance
 from shrinkage.engine.objectives import GeneralisedFit
@@ -98,6 +99,12 @@ def averaged_gradient(record: FitRecord, contrasts: Floats) -> tuple[Floats, Flo
     return gradient, entry_covariance(record.fit)[: gradient.shape[1], : gradient.shape[1]]
 
 
+@remembered
+def mean_spread(record: FitRecord, group: int) -> float:
+    """The variance of a typical row's effect, for a variance of one."""
+    return float(np.mean(record.design.terms[record.design.place[group]].spreads()))
+
+
 def random_columns_of(record: FitRecord, x: Floats) -> list[tuple[int, Floats]]:
     """Each grouping factor's columns, in rows for which only the fixed columns `x` (rows, p) are known."""
     names, columns = treatment_columns(record.structure.frame.coding, x.T)  # as random terms are coded
@@ -109,6 +116,6 @@ def random_columns_of(record: FitRecord, x: Floats) -> list[tuple[int, Floats]]:
                 f"The slope {listing(absent, 3)} by {grouping.name!r} is not among the fixed columns, so "
                 "these means give it no value to average at. Use predict(average=True) on rows of your own."
             )
-        spread = np.mean(record.design.terms[record.design.place[group]].spreads()) ** 0.5
+        spread = mean_spread(record, group) ** 0.5
         z.append((group, spread * np.array([fixed[name] for name in grouping.columns])))
     return z

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from shrinkage.core.records import remembered
 from shrinkage.engine.families.gaussian import Gaussian
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.mixed.record import FitRecord
@@ -26,7 +27,7 @@ class Variances(NamedTuple):
 
 
 def icc(record: FitRecord) -> pd.DataFrame:
-    parts = _variances(record)
+    parts = variance_parts(record)
     rows = list(parts.groups.items())
     if len(rows) != 1:
         rows.append((ALL, sum(parts.groups.values())))
@@ -37,12 +38,13 @@ def icc(record: FitRecord) -> pd.DataFrame:
 
 
 def r2(record: FitRecord) -> pd.Series:
-    parts = _variances(record)
+    parts = variance_parts(record)
     shares = {"marginal": parts.fixed / parts.total, "conditional": 1 - parts.residual / parts.total}
     return pd.Series(shares, name="r2")
 
 
-def _variances(record: FitRecord) -> Variances:
+@remembered
+def variance_parts(record: FitRecord) -> Variances:
     design, family, compressed = record.design, record.family, record.structure.compressed
     columns = record.structure.frame.design
     if isinstance(family, Gaussian) and (correlated := family.correlated):  # every row counts alike

@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, listing, named_rows
+from shrinkage.core.records import remembered
 from shrinkage.core.sparse import cross_products, dense
 from shrinkage.engine.inference import submodels
 from shrinkage.engine.model.combinations import Combinations
@@ -62,7 +63,7 @@ def with_extra_zeros(
     """The averaged `contrasts` and offsets of the marginal means at `x`, for the whole response."""
     fitted, link, width = FittedPart(record.outcome, record.fit, ZERO), record.link, x.shape[1]
     part, family = fitted.part, fitted.fit.family
-    design = _zero_columns(record, part.design, x)
+    design = _zero_columns(record, x)
     ordinary = 1 / (1 + part.submodel(design=design).at(fitted.values).per_row())
     predictor = contrasts[:, :width] @ record.fitted.coefficients[0] + offset
     mean = link.mean(predictor) * ordinary
@@ -75,10 +76,22 @@ def with_extra_zeros(
     return np.hstack([contrasts, slopes]), whole - contrasts[:, :width] @ record.fitted.coefficients[0]
 
 
-def _zero_columns(record: FitRecord, zero: Design, x: Floats) -> Design:
-    """A column that the fixed ones determine follows them. Any other is held at its mean."""
-    design, own = record.design, dense(zero.x)
-    weights = cross_products(own, design.x)
-    spanned = np.isclose((weights**2).sum(1), (own**2).sum(1), 1e-8)
-    columns = np.where(spanned[:, None], weights @ design.x_basis @ x.T, own.mean(1, keepdims=True))
-    return Design(columns, None if zero.offset is None else np.full(len(x), zero.offset.mean()), (), ())
+def _zero_columns(record: FitRecord, x: Floats) -> Design:
+    slopes, constants, offset = typical_zero_columns(record)
+    return Design(slopes @ x.T + constants, None if offset is None else np.full(len(x), offset), (), ())
+
+
+@remembered
+def typical_zero_columns(record: FitRecord) -> tuple[Floats, Floats, float | None]:
+    """Their slopes in the fixed columns, their constants, and the mean of any offset.
+
+    A column that the fixed ones determine follows them. Any other is held at its mean.
+    """
+    design, zero = record.design, record.outcome.parts[ZERO].design
+    weights = cross_products(own := dense(zero.x), design.x)
+    spanned = np.isclose((weights**2).sum(1), (own**2).sum(1), 1e-8)[:, None]
+    return (
+        np.where(spanned, weights @ design.x_basis, 0),
+        np.where(spanned, 0, own.mean(1, keepdims=True)),
+        None if zero.offset is None else float(zero.offset.mean()),
+    )

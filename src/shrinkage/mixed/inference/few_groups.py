@@ -30,6 +30,7 @@ def likelihood_ratio_reference(
         )
     if not len(hypothesis) or fewest >= MANY_LEVELS * len(design.x):
         return Reference(df)
+    record.structure.require_data("With so few groups, this test")
     if isinstance(record.fit, GeneralisedFit):
         model, response = weighted_linear_model(record.fit)
     else:

@@ -35,6 +35,7 @@ def confint(
     values = np.concatenate([*estimates.values(), coefficients(record), *others.values()])
     table = pd.DataFrame({"estimate": values}, names)
     if method == "profile":
+        record.structure.require_data("A profile")
         rise = ndtri(tail) ** 2
         parts = fitted_parts(record.outcome, record.fit)
         with progress("Profiling"):

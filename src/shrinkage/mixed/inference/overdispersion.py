@@ -118,6 +118,7 @@ def _score_test(record: FitRecord) -> tuple[float, float]:
 
 def overdispersion(record: FitRecord) -> Overdispersion:
     """Frequencies count as repeated rows. Other weights play no part: a count varies as much with any."""
+    record.structure.require_data("overdispersion()")
     if cause := _untestable(record):
         raise ShrinkageError(cause)
     assert isinstance(record.fit, GeneralisedFit)

@@ -6,6 +6,7 @@ import pandas as pd
 from shrinkage.core.arguments import one_of
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted, listing, named_rows
+from shrinkage.core.records import remembered
 from shrinkage.engine.families.protocol import GeneralisedFamily
 from shrinkage.engine.inference import submodels
 from shrinkage.engine.inference.profile import family_limits
@@ -14,12 +15,17 @@ from shrinkage.engine.objectives import Fit, GeneralisedFit
 from shrinkage.engine.objectives.escape import Escape
 from shrinkage.mixed.inference.components import sigmas
 from shrinkage.mixed.model.outcomes import GeneralisedOutcome, Outcome
-from shrinkage.mixed.model.parts import DISPERSION, SIGNS, ZERO
+from shrinkage.mixed.model.parts import DISPERSION, SIGNS, ZERO, Part
 from shrinkage.mixed.record import FitRecord
 
 MEAN = "mean"
 FAR_CHANGE = 8  # in the log of a typical row's value, past which a profile has levelled off
 CAPTIONS = {DISPERSION: "Dispersion (log of the precision)", ZERO: "Extra zeros (logit of their chance)"}
+
+
+@remembered
+def part_runaway(fit: GeneralisedFit, position: int, part: Part) -> Escape | None:
+    return submodels.runaway(fit, position, part.basis[:, part.kept])
 
 
 class FittedPart:
@@ -35,7 +41,7 @@ class FittedPart:
         self.name, self.values = name, fit.family.submodels[self.position].values
         self.names = pd.Index(self.part.columns, name="term")
         self.basis = self.part.basis[:, self.part.kept]
-        self.runaway: Escape | None = submodels.runaway(fit, self.position, self.basis)
+        self.runaway: Escape | None = part_runaway(fit, self.position, self.part)
 
     @property
     def is_sigma(self) -> bool:

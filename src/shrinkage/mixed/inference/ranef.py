@@ -10,6 +10,7 @@ import pandas as pd
 
 from shrinkage.core.arguments import one_of
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.records import remembered
 from shrinkage.display.summary import Summary
 from shrinkage.engine.inference.information import level_information
 from shrinkage.engine.inference.posterior import posterior
@@ -104,7 +105,7 @@ def group_effects(
         prior_shape=partial(_shape, uncertainty),
         title=f"Effects of {grouping.name}" if term == INTERCEPT else f"Effects of {term} by {grouping.name}",
         predictor=partial(_lookup, record, group, uncertainty.estimate),
-        columns=partial(_columns, record, group, column, normal, uncertainty),
+        columns=partial(_columns, record, group, column, uncertainty),
         level=level,
         notes=notes(record, grouping.name),
     )
@@ -115,10 +116,8 @@ def _shape(uncertainty: Uncertainty) -> str | None:
     return shaped.shape if isinstance(shaped, ShapedEffects) else None
 
 
-def _columns(
-    record: FitRecord, group: int, column: int, normal: CombinationUncertainty, shown: Uncertainty
-) -> dict[str, Any]:
-    details = _details(record, group, column, normal)
+def _columns(record: FitRecord, group: int, column: int, shown: Uncertainty) -> dict[str, Any]:
+    details = dict(level_details(record, group, column))
     if isinstance(shown, ShapedEffects) and "shrinkage" in details:
         details["shrinkage"] = shrinkage_of(shown.estimate, details["raw"], np.zeros(1))
     return details
@@ -139,14 +138,14 @@ def _observations(record: FitRecord) -> Floats | None:
     return None if record.structure.compressed is None else record.structure.compressed.counts
 
 
-def _details(
-    record: FitRecord, group: int, column: int, uncertainty: CombinationUncertainty
-) -> dict[str, Any]:
+@remembered
+def level_details(record: FitRecord, group: int, column: int) -> dict[str, Any]:
     """The raw effect is the level's own least-squares one, with the other effects at their estimates.
 
     Effects nested within the level, such as those of g:f in g, are part of its noise instead.
     """
     around = posterior(record.fit).at_mode()
+    uncertainty = CombinationUncertainty(record, record.structure.level_effects(group, column))
     levels, place = len(uncertainty.estimate), record.design.place[group]
     design, point = around.design, around.at_estimate.solution.point
     term, observations = design.terms[place], _observations(record)

@@ -34,6 +34,7 @@ def simulate_scenario(
     sigma: Any,
 ) -> pd.DataFrame:
     structure, n, rng = record.structure, whole_number(n, "n"), generator(rng)
+    structure.require_data("simulate()")
     if record.fit.escape:
         raise ShrinkageError(
             "This fit has an infinite coefficient, so it can be simulated only as it stands. Merge the level "

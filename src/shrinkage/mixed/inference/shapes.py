@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, ndtr
 
-from shrinkage.core.arrays import Floats
+from shrinkage.core.arrays import Floats, Mask
+from shrinkage.core.records import remembered
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.estimates.uncertainty import Difference, Positions, Uncertainty
@@ -24,7 +26,7 @@ CLEAR_ODDS = 5.0  # against the normal, where skewed likelihoods rule out that q
 # A typical level's posterior variance in the predictor. Beyond it, the evidence at the joint mode of several
 # factors is as biased as Laplace's method, and shows two humps in normal effects.
 MOST_VAGUENESS = 0.3
-MOST_MISFIT = 5e-4  # of `_misfit`, beyond which the curves' own errors pass for a shape
+MOST_MISFIT = 5e-4  # of `misfit`, beyond which the curves' own errors pass for a shape
 WIDEST_SD = 3.0  # of effects on the scale at which a logistic curve stands in for their likelihood
 
 
@@ -119,24 +121,50 @@ def has_own_evidence(record: FitRecord, group: int) -> bool:
     return design.terms[design.place[group]].grouped and design.residual_structure is None
 
 
+class ShapeEvidence(NamedTuple):
+    """All that learning a shape takes from the rows, but for its `misfit`."""
+
+    levels: LevelEvidence
+    scale: float  # of the effects, in whose units the shape is learned
+    centred: bool  # whether a fixed effect holds the population's mean
+
+
+def _usable(evidence: LevelEvidence) -> Mask:
+    return (evidence.weight > 0) & (evidence.leverage < MOST_LEVERAGE)
+
+
+def _column(record: FitRecord, group: int, column: int) -> Floats:
+    term = record.design.terms[record.design.place[group]]
+    return np.linalg.pinv(term.basis)[column] @ term.z
+
+
+@remembered
+def shape_evidence(record: FitRecord, group: int, column: int) -> ShapeEvidence | None:
+    """None where no shape can be learned, or the user has fixed the variance."""
+    design = record.design
+    span = design.layout.terms[design.place[group]]
+    held = record.parameters.frozen[design.layout.places[span.columns]].any()
+    if span.levels < FEWEST_UNITS or held or not has_own_evidence(record, group):
+        return None
+    evidence = level_evidence(record, group, column)
+    if _usable(evidence).sum() < FEWEST_UNITS:
+        return None
+    z = _column(record, group, column)
+    vagueness = evidence.variance / (1 + evidence.variance * np.median(evidence.weight)) * np.mean(z**2)
+    if evidence.skew is not None and len(design.terms) > 1 and vagueness > MOST_VAGUENESS:
+        return None
+    centred = bool(np.linalg.norm(design.x @ z) > (1 - 1e-8) * np.linalg.norm(z))
+    return ShapeEvidence(evidence, _scale(evidence, z), centred)
+
+
 def shaped_effects(
     record: FitRecord, group: int, column: int, normal: Uncertainty, only_clear: bool = False
 ) -> ShapedEffects | None:
     """None where a normal population fits, or the user has fixed its variance."""
-    design = record.design
-    place = design.place[group]
-    held = record.parameters.frozen[design.layout.places[design.layout.terms[place].columns]].any()
-    if len(normal.estimate) < FEWEST_UNITS or held or not has_own_evidence(record, group):
+    if (found := shape_evidence(record, group, column)) is None:
         return None
-    evidence = level_evidence(record, group, column)
-    usable = (evidence.weight > 0) & (evidence.leverage < MOST_LEVERAGE)
-    if usable.sum() < FEWEST_UNITS:
-        return None
-    z = np.linalg.pinv(design.terms[place].basis)[column] @ design.terms[place].z
-    vagueness = evidence.variance / (1 + evidence.variance * np.median(evidence.weight)) * np.mean(z**2)
-    if evidence.skew is not None and len(design.terms) > 1 and vagueness > MOST_VAGUENESS:
-        return None
-    units, scale = _likelihoods(evidence, z)
+    evidence, scale, centred = found
+    units, usable = _likelihoods(evidence, scale), _usable(evidence)
     classical = Classical(0.0, np.sqrt(evidence.variance) / scale)
     if only_clear and evidence.skew is not None:
         classical = classical._replace(clear=CLEAR_ODDS)
@@ -144,42 +172,49 @@ def shaped_effects(
         return None
     if (population := learn(units.take(usable), classical)) is None:
         return None
-    if _misfit(record, place, z * scale, evidence.variance / scale**2) > MOST_MISFIT:
+    if misfit(record, group, column) > MOST_MISFIT:
         return None
     inflation = inflation_for(posterior(record.fit).residual_df if record.parameters.profiled else None)
     # Where a fixed effect holds the population's mean, the effects are departures from it. A few stars leave
     # that mean uncertain, however alike the other levels are.
-    centred = bool(np.linalg.norm(design.x @ z) > (1 - 1e-8) * np.linalg.norm(z))
     shared = np.maximum(evidence.shared, evidence.variance / usable.sum() if centred else 0)
     return ShapedEffects(
         EffectPosterior(population, units, shared / scale**2, inflation), scale, centred, normal, evidence
     )
 
 
-def _likelihoods(evidence: LevelEvidence, z: Floats) -> tuple[Likelihoods, float]:
-    """Of the effects over a scale, which is also returned. `z` is their column."""
+def _scale(evidence: LevelEvidence, z: Floats) -> float:
+    """`z` is the effects' column."""
+    if evidence.skew is None:
+        return float(np.sqrt(evidence.variance + 1 / np.median(evidence.weight[evidence.weight > 0])))
+    scale = 1 / float(np.sqrt(np.mean(z[z != 0] ** 2)))  # an effect that moves a typical predictor by one
+    return float(max(scale, evidence.variance**0.5 / WIDEST_SD))
+
+
+def _likelihoods(evidence: LevelEvidence, scale: float) -> Likelihoods:
+    """Of the effects over a scale."""
     blup, score, weight = evidence.blup, evidence.score, evidence.weight
     if evidence.skew is not None:
-        scale = 1 / float(np.sqrt(np.mean(z[z != 0] ** 2)))  # an effect that moves a typical predictor by one
-        scale = max(scale, evidence.variance**0.5 / WIDEST_SD)
         return SkewedLikelihoods.matching(
             blup / scale, score * scale, weight * scale**2, evidence.skew * scale
-        ), scale
-    scale = float(np.sqrt(evidence.variance + 1 / np.median(weight[weight > 0])))
+        )
     with np.errstate(divide="ignore", invalid="ignore"):
         raw, se = blup + score / weight, np.sqrt((1 - 2 / evidence.df) / weight)
-    return NormalLikelihoods.of(raw / scale, se / scale, evidence.df), scale
+    return NormalLikelihoods.of(raw / scale, se / scale, evidence.df)
 
 
-def _misfit(record: FitRecord, place: int, z: Floats, variance: float) -> float:
+@remembered
+def misfit(record: FitRecord, group: int, column: int) -> float:
     """How far the curves that stand in for the levels' likelihoods are from them, with other effects known.
 
     It is the mean over the levels of the divergence between the two posteriors. The curves are exact for a
     logit or a count. Another link, a slope or extra zeros can give a small level tails that none of them has.
     """
-    if not isinstance(record.fit, GeneralisedFit):
+    if not isinstance(record.fit, GeneralisedFit) or not (found := shape_evidence(record, group, column)):
         return 0.0
-    family, predictor, term = record.fit.family, linear_predictor(record), record.design.terms[place]
+    family, predictor = record.fit.family, linear_predictor(record)
+    term, z = record.design.terms[record.design.place[group]], _column(record, group, column) * found.scale
+    variance = found.levels.variance / found.scale**2
 
     def totals(values: Floats) -> Floats:
         return np.asarray(np.bincount(term.codes, values, term.levels), float)

@@ -69,4 +69,5 @@ def _adjustment(record: FitRecord, method: str | None) -> KenwardRoger | None:
             "Kenward and Roger's method takes no account of priors. Fit the model without them, or use "
             "Satterthwaite's."
         )
+    record.structure.require_data("Kenward and Roger's method")
     return kenward_roger(record.fit)

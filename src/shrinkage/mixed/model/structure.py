@@ -108,6 +108,9 @@ class Structure:
                 "Drop a grouping factor or a slope, or merge rare levels.",
             ) from None
 
+    def require_data(self, what: str) -> None:
+        """For what compressed rows can do as well as the data's own. Only a loaded fit may have neither."""
+
     def require_rows(self, what: str, remedy: str) -> None:
         if self.compressed is not None:
             raise ShrinkageError(

@@ -1,6 +1,6 @@
 """The sparse cross-products of a large remainder, which the exact and the iterative solver share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -43,10 +43,18 @@ class CrossTabulation:
     where each entry lies in the couplings' values, laid end to end.
     """
 
-    def __init__(self, layout: Layout, codes: Sequence[Integers]) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        codes: Sequence[Integers],
+        known: Mapping[tuple[int, int], CrossTable] | None = None,
+    ) -> None:
+        """Tables that are all `known` need no `codes`."""
         self.layout, terms = layout, layout.terms
 
         def cross_table(a: int, b: int) -> CrossTable:
+            if known:
+                return known[a, b]
             if a == b:
                 levels = np.arange(terms[a].levels, dtype=np.int32)
                 return CrossTable((a, b), codes[a], levels, levels)
@@ -91,13 +99,18 @@ def in_order(couplings: Sequence[Floats], entries: Any) -> Floats:
 class SparseProducts:
     """Q'Z and Z'Z of the remainder, by pair of levels and as matrices. The suffix _t marks a transpose."""
 
-    def __init__(self, crosstab: CrossTabulation, factors: Factors) -> None:
-        self.crosstab, self.orthonormal = crosstab, factors.orthonormal
-
+    @classmethod
+    def of(cls, crosstab: CrossTabulation, factors: Factors) -> "SparseProducts":
         def summed(table: CrossTable) -> Floats:
             a, b = table.terms
             return level_sums(table.codes, len(table.first), factors.left[a], factors.right[b])
 
+        return cls(crosstab, summed, factors.orthonormal)
+
+    def __init__(
+        self, crosstab: CrossTabulation, summed: Callable[[CrossTable], Floats], orthonormal: bool
+    ) -> None:
+        self.crosstab, self.orthonormal = crosstab, orthonormal
         self.couplings = [summed(table) for table in crosstab.couplings]
         self.others = [summed(table) for table in crosstab.others]
         self.coupling, self.half, self.coupling_t, self.half_t = map(copy, crosstab.templates)

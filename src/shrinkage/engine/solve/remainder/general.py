@@ -82,12 +82,16 @@ class LevelPrecision:
 class GeneralSolver:
     batch, approximate = 1, False
 
-    def __init__(self, design: ConditionedDesign, other_memory: float) -> None:
+    def __init__(
+        self, design: ConditionedDesign, other_memory: float, linked: tuple[Integers, Integers] | None = None
+    ) -> None:
+        """`linked` lists the entries of the rows' precision, if no structure does and it is not diagonal."""
         self.layout, self.terms, self.structure = design.layout, design.terms[1:], design.residual_structure
         self.hidden = len(self.structure.missing) if self.structure else 0
         self.size = self.layout.remaining + self.hidden
         rows: Integers = np.arange(design.rows, dtype=np.int32)
-        self.first, self.second = self.structure.entries if self.structure else (rows, rows)
+        self.first, self.second = self.structure.entries if self.structure else linked or (rows, rows)
+        self._paired = bool(self.structure or linked)
         self.precisions = [LevelPrecision(term) for term in self.layout.rest]
         parts = [
             columns_of(span, codes)
@@ -128,7 +132,7 @@ class GeneralSolver:
 
         def ordered(step: int) -> Ordering:
             sets = columns[:, self.first[::step]]
-            if self.structure:
+            if self._paired:
                 sets = np.concatenate([sets, columns[:, self.second[::step]]])
             if self.structure and not self.terms:  # only pairs of missing cells meet
                 gone = np.isin(np.array(self.structure.entries)[:, ::step], self.structure.missing)

@@ -55,7 +55,7 @@ class IterativeSolver:
         self.pass_cost, self.cost = _pass_cost(crosstab), iterative_cost(crosstab)
 
     def reduce(self, factors: Factors) -> "IterativeRemainder":
-        return IterativeRemainder(self, SparseProducts(self.crosstab, factors))
+        return IterativeRemainder(self, SparseProducts.of(self.crosstab, factors))
 
 
 def _known_directions(layout: Layout) -> tuple[int, Floats]:

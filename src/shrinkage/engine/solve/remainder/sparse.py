@@ -51,7 +51,7 @@ class SparseSolver:
         self.cost = sparse_cost(crosstab) + ordering.cost
 
     def reduce(self, factors: Factors) -> "SparseRemainder":
-        return SparseRemainder(self, SparseProducts(self.crosstab, factors))
+        return SparseRemainder(self, SparseProducts.of(self.crosstab, factors))
 
 
 class SparseRemainder(NamedTuple):
