@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from shrinkage.mixed.fit import GeneralisedMixedFit, MixedFit
+from shrinkage.storage.mixed import fits
+
 
 class Kind(NamedTuple):
     name: str  # Stored in files, so it never changes.
@@ -11,4 +14,7 @@ class Kind(NamedTuple):
     restore: Callable[[dict], Any]
 
 
-KINDS: list[Kind] = []
+KINDS: list[Kind] = [
+    Kind("linear mixed fit", MixedFit, fits.describe, fits.restore),
+    Kind("generalised mixed fit", GeneralisedMixedFit, fits.describe, fits.restore),
+]

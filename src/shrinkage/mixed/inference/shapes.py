@@ -210,7 +210,8 @@ def misfit(record: FitRecord, group: int, column: int) -> float:
     It is the mean over the levels of the divergence between the two posteriors. The curves are exact for a
     logit or a count. Another link, a slope or extra zeros can give a small level tails that none of them has.
     """
-    if not isinstance(record.fit, GeneralisedFit) or not (found := shape_evidence(record, group, column)):
+    found = shape_evidence(record, group, column)
+    if not (isinstance(record.fit, GeneralisedFit) and found and found.levels.variance):
         return 0.0
     family, predictor = record.fit.family, linear_predictor(record)
     term, z = record.design.terms[record.design.place[group]], _column(record, group, column) * found.scale

@@ -47,7 +47,7 @@ class Part:
     design: Design
 
     @cached_property
-    def _conditioned(self) -> ConditionedDesign:
+    def conditioned(self) -> ConditionedDesign:
         if not (x := dense(self.design.x)).any():
             raise ShrinkageError(f"The terms of {self.name} are zero in every row. Use {self.name}='1'.")
         return ConditionedDesign(x, [], Independent())
@@ -55,15 +55,15 @@ class Part:
     @property
     def basis(self) -> Floats:
         """The engine's values, or a constant's log, times this are the coefficients."""
-        return SIGNS[self.name] * (np.ones((1, 1)) if self.constant else self._conditioned.x_basis)
+        return SIGNS[self.name] * (np.ones((1, 1)) if self.constant else self.conditioned.x_basis)
 
     @property
     def kept(self) -> Mask:
         """The columns that are not aliased."""
-        return np.ones(1, np.bool_) if self.constant else self._conditioned.x_kept
+        return np.ones(1, np.bool_) if self.constant else self.conditioned.x_kept
 
     def estimable(self, x: ModelColumns) -> Mask:
-        return np.ones(x.shape[1], np.bool_) if self.constant else self._conditioned.estimable(x)
+        return np.ones(x.shape[1], np.bool_) if self.constant else self.conditioned.estimable(x)
 
     @property
     def constant(self) -> bool:
