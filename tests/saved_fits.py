@@ -90,14 +90,16 @@ MODELS = {
     "field": lambda: sh.lmer(
         "y ~ x + f + (1 | h)", table().drop([108, 109, 140]), residual="ar1(plot):ar1(t)"
     ),
-    "binomial": _glmer("won ~ x + f + (1 | g)", "binomial", link="probit"),
+    "binomial": _glmer("won ~ x + f + (1 | g)", "binomial", link="probit", quadrature=5),
     "crossed binomial": _glmer("won ~ x + f + (1 | g) + (1 | h)", "binomial", quadrature=9),
     "generalised": _glmer(
         "count ~ x + f + offset(log(w)) + (1 | g)", "negative-binomial", zero="x", quadrature=1
     ),
     "gamma": _glmer("amount ~ x + f + (1 | g) + (1 | h)", "gamma", dispersion="f"),
-    "beta": _glmer("share ~ x + f + (1 | g)", "beta", priors="weak"),
-    "beta-binomial": _glmer("cbind(hits, 9 - hits) ~ x + f + (1 | g)", "beta-binomial", zero="1"),
+    "beta": _glmer("share ~ x + f + (1 | g)", "beta", priors="weak", quadrature=1),
+    "beta-binomial": _glmer(
+        "cbind(hits, 9 - hits) ~ x + f + (1 | g)", "beta-binomial", zero="1", quadrature=1
+    ),
     "ordinal": _glmer("grade ~ x + f + (1 | g)", "ordinal", grades=["low", "mid", "high"], quadrature=1),
     "empty cell": _empty_cell,
     "related counts": lambda: sh.glmer(

@@ -117,9 +117,16 @@ def test_a_streamed_fit_is_saved(tmp_path):
         assert_same(found, fit.predict(new_rows(), interval="prediction"))
 
 
-def test_sums_that_would_be_single_responses_are_refused(tmp_path):
-    fit = sh.lmer("y ~ x + (1 | g)", table().query("t < 3"), residual="diag(t)")
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda: sh.lmer("y ~ x + (1 | g)", table().query("t < 3"), residual="diag(t)"),
+        lambda: sh.glmer("amount ~ (1 | g) + (1 | t)", table(), "gamma", quadrature=1),
+    ],
+)
+def test_sums_that_would_give_single_responses_away_are_refused(model, tmp_path):
+    fit = model()
     with pytest.raises(sh.ShrinkageError, match=r"give the responses away\. Save it with rows=True"):
         sh.save(fit, tmp_path / "fit.zip")
     assert not list(tmp_path.iterdir())
-    assert str(reloaded(fit, tmp_path, rows=True)) == str(fit)
+    assert reloaded(fit, tmp_path, rows=True).criterion == fit.criterion

@@ -28,6 +28,7 @@ from shrinkage.mixed.model.outcomes import OUTCOMES, Outcome
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
 from shrinkage.storage.mixed.design import RowlessDesign, RowlessPlan, describe_design, restore_term
+from shrinkage.storage.mixed.disclosure import refuse_lone_pairs
 from shrinkage.storage.mixed.families import describe_escape, describe_grades, restore_escape, restore_family
 from shrinkage.storage.mixed.findings import describe_findings, restore_findings
 from shrinkage.storage.mixed.model import (
@@ -44,6 +45,7 @@ from shrinkage.tables.labels import Labels
 
 
 def describe_without_rows(record: FitRecord) -> Document:
+    refuse_lone_pairs(record)
     structure, x, escape = record.structure, record.structure.frame.design.x, record.fit.escape
     return {
         "posterior": describe_posterior(posterior(record.fit)),

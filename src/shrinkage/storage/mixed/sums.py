@@ -45,6 +45,7 @@ from shrinkage.engine.solve.remainder.sparse import SparseRemainder, SparseSolve
 from shrinkage.engine.solve.remainder.tridiagonal import TridiagonalSolver
 from shrinkage.engine.solve.solution import Solution
 from shrinkage.storage.mixed.design import RowlessPlan
+from shrinkage.storage.mixed.disclosure import refuse_lone_visits
 from shrinkage.storage.mixed.model import Document, describe_point, restore_point
 
 # A seed gives the same draws only by the same solver, in the same batches. Any solver gives the same errors.
@@ -115,7 +116,7 @@ def _describe_correlated(around: Posterior) -> Document:
     points = Point.join([around.point, around.nodes.points])
     shapes = np.unique(points.values[:, around.parameters.residual_shapes], axis=0)
     if len(shapes) > 1:
-        _refuse_lone_rows(design)
+        refuse_lone_visits(design)
     responses = around.problem.products.responses
     assert responses is not None
     columns, rows = np.vstack([dense(design.x), responses]), np.arange(design.rows)
@@ -151,21 +152,6 @@ def _through_precision(residual: ResidualCovariance, z: Any) -> Any:
     across = precision[missing] @ z
     solved = splu(precision[missing][:, missing].tocsc()).solve(across.toarray())
     return products - across.T @ sp.csr_array(solved)
-
-
-def _refuse_lone_rows(design: ConditionedDesign) -> None:
-    """Sums under several ratios of variances can be solved for the sum in each variance's own rows."""
-    structure = design.residual_structure
-    if not (structure and structure.ratios):
-        return
-    groups = structure.groups[structure.cells].astype(np.int64)
-    for term, _ in design.random_terms():
-        _, counts = np.unique(groups * term.levels + term.members()[0][0], return_counts=True)
-        if len(counts) > term.levels and 2 * np.count_nonzero(counts == 1) > design.rows:
-            raise ShrinkageError(
-                f"Most levels of {term.name!r} have one row for each of the residual's variances, so the "
-                "sums that this fit's intervals need would give the responses away. Save it with rows=True."
-            )
 
 
 class StoredPosterior(Posterior):
