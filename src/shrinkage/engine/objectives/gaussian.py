@@ -20,6 +20,7 @@ from shrinkage.engine.solve.solution import CriterionDerivatives, Solution
 
 # Digits are lost as a variance ratio times the rows per level grows. At this size only two are left.
 LARGEST_RATIO = 1e14
+LARGEST_INFLATION = 1e11  # and the same of residuals that are all but perfectly correlated, beside terms
 
 
 class GaussianObjective(ABC):
@@ -97,7 +98,10 @@ class GaussianObjective(ABC):
             ratios = np.where(ratios == NEARLY_INFINITE, 0, ratios)
         value = self.criterion(solution, point)
         value[(ratios / layout.levels[cancelling]).max(1, initial=0) * rows > LARGEST_RATIO] = np.inf
-        noise = 1e-15 * rows * (20 + ratios.max(1, initial=0)) + solution.error + self.plan.rounding
+        if layout.rest and solution.inflation > LARGEST_INFLATION:
+            value[:] = np.inf
+        noise = 1e-15 * rows * (19 + solution.inflation + ratios.max(1, initial=0))
+        noise += solution.error + self.plan.rounding
         return Quadratic(value, trace - signal, hessian, noise), trace
 
 

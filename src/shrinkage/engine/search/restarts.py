@@ -3,10 +3,9 @@
 import numpy as np
 
 from shrinkage.core.arrays import Integers
-from shrinkage.engine.model.point import Point
 from shrinkage.engine.search.newton import minimise
 from shrinkage.engine.search.quadratic import Objective, Optimum
-from shrinkage.engine.search.starts import Guess, first_starts, ran_off, second_starts
+from shrinkage.engine.search.starts import Guess, Starts, first_starts, ran_off, second_starts
 
 
 def search(objective: Objective, guess: Guess) -> Optimum:
@@ -18,8 +17,7 @@ def search(objective: Objective, guess: Guess) -> Optimum:
         if len(responses) > count:
             found = _best(objective, found, responses)
         if more := second_starts(objective, guess, found):
-            start = Point.join([part.points for part in more])
-            responses = np.concatenate([part.responses for part in more])
+            start, responses = Starts.join(more)
             both = Optimum.join(found, minimise(objective, start, responses))
             found = _best(objective, both, np.append(np.arange(count), responses))
     return found

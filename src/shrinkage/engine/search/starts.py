@@ -26,7 +26,8 @@ DOUBTFUL = 2.5  # standard errors from zero, within which a variance's criterion
 RAN_OFF = 1e8  # a variance ratio that may be on its way to infinity
 RUNG = 30.0  # between the variances on a ladder of starts
 AT_ODDS = 10.0  # a ratio of the data's variance to the mode of its prior
-FEW_CORRELATIONS, OTHER_CORRELATIONS = 3, (0.1, 0.85)
+FEW_CORRELATIONS, OTHER_CORRELATIONS = 3, (0.1, 0.85, -0.6)
+ROWS_PER_CORRELATION, HIGH_CORRELATION = 10, 0.95
 AFFORDABLE = 5e6  # nanoseconds for an evaluation, at which those other starts are still tried
 FINE = 0.5  # between the logs of the variances at which the one-way criterion is read
 
@@ -64,6 +65,11 @@ class Starts(NamedTuple):
     points: Point
     responses: Integers
 
+    @classmethod
+    def join(cls, parts: "list[Starts]") -> "Starts":
+        points, responses = zip(*parts, strict=True)
+        return cls(Point.join(list(points)), np.concatenate(responses))
+
 
 def first_starts(objective: Objective, guess: Guess) -> Starts:
     """Each response's guess and, where few levels carry several effects each, seeded starts all over."""
@@ -81,15 +87,27 @@ def first_starts(objective: Objective, guess: Guess) -> Starts:
         start = Point.join([start, extra[np.arange(count).repeat(len(responses))]])
         responses = np.tile(responses, count + 1)
     starts = guess.complete(parameters, start, responses)
-    # Beside other terms, a correlation can have a minimum near zero and another where it mimics them.
-    capped = parameters.entries.capped
-    if 0 < len(capped) <= FEW_CORRELATIONS and parameters.design.place and objective.cost < AFFORDABLE:
-        own, points = np.arange(len(guess.ratios)), [starts.points]
-        for rho in OTHER_CORRELATIONS:
-            points.append(starts.points[own])
-            points[-1].values[:, capped] = np.maximum(rho, parameters.entries.floor[capped] / 2)
-        return Starts(Point.join(points), np.append(responses, np.tile(own, len(OTHER_CORRELATIONS))))
-    return starts
+    parts = [starts]
+    for rho in _other_correlations(objective):
+        own, capped = np.arange(len(guess.ratios)), parameters.entries.capped
+        parts.append(Starts(starts.points[own], own))
+        parts[-1].points.values[:, capped] = rho if rho > 0 else -rho * parameters.entries.floor[capped]
+    return Starts.join(parts) if len(parts) > 1 else starts
+
+
+def _other_correlations(objective: Objective) -> tuple[float, ...]:
+    """Values for all the correlations, near which the criterion may have another minimum.
+
+    Beside other terms a correlation can mimic them. Where few rows are one step apart it can have either
+    sign. Many correlations among few subjects can take up part of the mean.
+    """
+    design, count = objective.parameters.design, len(objective.parameters.entries.capped)
+    if not count or objective.cost > AFFORDABLE:
+        return ()
+    if count > FEW_CORRELATIONS:
+        return (HIGH_CORRELATION,) if design.observations < ROWS_PER_CORRELATION * count else ()
+    structure = design.residual_structure
+    return OTHER_CORRELATIONS if design.place or (structure and structure.skips_steps) else ()
 
 
 def second_starts(objective: Objective, guess: Guess, found: Optimum) -> list[Starts]:

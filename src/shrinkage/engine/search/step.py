@@ -8,16 +8,16 @@ from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Entries, Point
 from shrinkage.engine.search.quadratic import Quadratic
 
+# A residual correlation cannot reach its bound. It rests this near, if going on would gain so little.
+NEAR_BOUND, NO_GAIN = 1e-3, 1e-4
+
 
 def bounded_step(
     parameters: Parameters, point: Point, here: Quadratic, damping: Floats
 ) -> tuple[Floats, Floats, Mask]:
     """A damped step, its predicted fall, and whether it meets no new bound."""
-    entries, values, gradient = (
-        parameters.entries,
-        point.values,
-        here.gradient[:, parameters.entries.diagonal],
-    )
+    entries, values = parameters.entries, point.values
+    gradient = here.gradient[:, entries.diagonal]
     lowest = (entries.floor - values) * parameters.reach
     if entries.floor.any():  # a ratio comes to rest on its floor, instead of closing on it for ever
         lowest = np.where(values < 20 * entries.floor, entries.floor - values, lowest)
@@ -26,6 +26,9 @@ def bounded_step(
     if capped := entries.capped:
         highest[:, capped] = (1 - values[:, capped]) * parameters.headroom
         held |= (highest == 0) & (gradient <= 0)
+        way = np.where(gradient < 0, highest, -lowest)[:, capped]
+        spent = (way < NEAR_BOUND) & (way * np.abs(gradient[:, capped]) < NO_GAIN)
+        held[:, capped] |= spent & (parameters.headroom < 1) & (np.abs(values[:, capped]) > NEAR_BOUND)
     stops = np.zeros(values.shape)
     step, fall = _held_step(entries, values, here, damping, held, stops)
     while (crossing := ~held & (((moves := step[:, entries.diagonal]) < lowest) | (moves > highest))).any():

@@ -39,6 +39,7 @@ class CorrelatedSolution(Solution):
             Blocks(self.design.layout, np.zeros((1, 1, 1)), remainder), self.split(self._given), point
         )
         self.log_det_v = self.log_det_v + residual.log_determinant
+        self.inflation = max(float(inverse.max()) for inverse in residual.inverses)
         if self._basis is not None:
             self.log_det_x = self.log_det_x - log_determinant(self._basis[None])
 

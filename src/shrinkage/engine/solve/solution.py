@@ -28,6 +28,8 @@ class Solution(SplitElimination):
     scores : (B, c, effects), Z'V^-1 times the whitened columns.
     """
 
+    inflation = 1.0  # the most that correlations multiply a residual's precision, and so its rounding
+
     def __init__(self, blocks: Blocks, columns: Split, point: Point) -> None:
         super().__init__(blocks, point)
         form, scores = self.project(columns)

@@ -69,9 +69,7 @@ def check_optima(
                 "The weak prior drives the residual variance to zero, since the random terms can fit every "
                 "row. Leave it out, or give the variances InverseGamma priors."
             )
-        parameters = problem.parameters
-        correlations = [at for at in parameters.entries.capped if at >= parameters.residual_shapes.start]
-        if not fitted.converged[0] and (np.abs(fitted.point.values[0, correlations]) > 1 - 1e-6).any():
+        if _perfectly_correlated(fit):
             raise ShrinkageError(
                 f"The residuals of {name(np.ones(1, np.bool_))} are perfectly correlated, as when it is the "
                 "same in all of a subject's rows. Keep one row for each subject, and leave out residual."
@@ -84,6 +82,18 @@ def check_optima(
     wrong = ((left < 1e-9 * problem.spread**2) & ~fitted.converged) | ~np.isfinite(fitted.criterion)
     if wrong.any():
         raise _exact_fit("the grouping factors", name(wrong))
+
+
+def _perfectly_correlated(fit: LinearFit) -> bool:
+    """Beside a nugget, which gives each row noise of its own, a correlation of one is like any other."""
+    parameters, design = fit.problem.parameters, fit.problem.plan.design
+    variances, values = parameters.relative(fit.fitted.point).values[0], fit.fitted.point.values[0]
+    nugget = any(
+        term.levels == design.observations and variances[span.columns].any()
+        for term, span in design.random_terms()
+    )
+    correlations = [at for at in parameters.entries.capped if at >= parameters.residual_shapes.start]
+    return not (nugget or fit.fitted.converged[0]) and bool((np.abs(values[correlations]) > 1 - 1e-5).any())
 
 
 def _exact_fit(what: str, response: str) -> ShrinkageError:

@@ -16,6 +16,7 @@ import numpy as np
 from shrinkage.core.arrays import Floats, Integers
 
 LARGEST_START = 0.9  # of a correlation
+MANY_SKIPS = 0.2  # as a share of the pairs of neighbours
 LEAST_RATIO = 1e-7  # of two variances. Beside random terms, one this small costs seven digits.
 
 
@@ -81,11 +82,30 @@ class ResidualStructure:
         """The cells with no row."""
         return np.flatnonzero(np.bincount(self.cells, minlength=self.size) == 0)
 
+    @property
+    def _steps_apart(self) -> Floats:
+        """The distances from each clique's first cell to its others."""
+        steps = np.concatenate([own.powers[own.kinds, 0].ravel() for own in self.cliques if own.sign > 0])
+        return steps[steps > 0]
+
+    @property
+    def skips_steps(self) -> bool:
+        """Whether many neighbours are an even number of steps apart, which hides a correlation's sign."""
+        if all(own.floor == 0 for own in self.correlations):
+            return False
+        return bool(np.mean(self._steps_apart % 2 == 0) > MANY_SKIPS)
+
     def with_variances(self, groups: Integers, names: Sequence[str], reference: int) -> "ResidualStructure":
         """With a variance for each group of rows. A missing plot joins the first: it changes nothing."""
         own = np.zeros(self.size, np.intp)
         own[self.cells] = groups
         return replace(self, groups=own, group_names=names, reference=reference)
+
+    def ordinary(self) -> Floats:
+        """Parameters far from their bounds, at which typical neighbours have a correlation of a half."""
+        steps = self._steps_apart
+        rho = 0.5 ** (1 / np.median(steps)) if len(steps) else 0.5
+        return np.append(self.least_ratios / LEAST_RATIO, np.full(len(self.correlations), rho))
 
     def guess(self, residuals: Floats) -> tuple[float, Floats]:
         """The reference group's share of the mean square, and the parameters, by one response's moments."""
