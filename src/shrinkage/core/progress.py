@@ -20,9 +20,12 @@ def tick() -> None:
 
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Yields `advance(steps=1)`. Nothing shows off a terminal, for quick work, or inside other progress."""
+    """Yields `advance(steps=1)`. Nothing shows off a terminal, or for quick work.
+
+    Inside other progress, it only keeps that moving. It can also decorate a function whose work ticks.
+    """
     if _pulse.get() or sys.stderr is None or not sys.stderr.isatty():
-        yield lambda steps=1: None
+        yield lambda steps=1: tick()
         return
     started, done = time.monotonic(), 0
     bar: Any = None

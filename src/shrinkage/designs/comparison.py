@@ -9,6 +9,7 @@ from shrinkage.core.arguments import Seed, generator, whole_number
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.memory import require
+from shrinkage.core.progress import progress
 
 BATCH_CELLS = 1_000_000
 
@@ -66,14 +67,16 @@ def compare_estimators(
 
     estimators, errors = Estimators(layout, rng.standard_normal(plots)), np.empty((2, total))
     step = max(1, BATCH_CELLS // plots)
-    for start in range(0, total, step):
-        cell = np.arange(start, min(start + step, total)) // data_sets
-        means = deltas[cell, None] * np.linspace(-0.5, 0.5, len(layout.labels))
-        blocks = np.sqrt(rhos[cell, None]) * rng.standard_normal((len(cell), layout.blocks))
-        noise = blocks[:, layout.block] + rng.standard_normal((len(cell), plots))
-        y = (means[:, layout.treatment] + np.sqrt(variance) * noise).T
-        estimates = np.array([estimators.eblup(y), estimators.gls(y)])
-        errors[:, start : start + step] = ((estimates - means) ** 2).sum(2)
+    with progress("Simulating trials", total) as advance:
+        for start in range(0, total, step):
+            cell = np.arange(start, min(start + step, total)) // data_sets
+            means = deltas[cell, None] * np.linspace(-0.5, 0.5, len(layout.labels))
+            blocks = np.sqrt(rhos[cell, None]) * rng.standard_normal((len(cell), layout.blocks))
+            noise = blocks[:, layout.block] + rng.standard_normal((len(cell), plots))
+            y = (means[:, layout.treatment] + np.sqrt(variance) * noise).T
+            estimates = np.array([estimators.eblup(y), estimators.gls(y)])
+            errors[:, start : start + step] = ((estimates - means) ** 2).sum(2)
+            advance(len(cell))
 
     eblup, gls = errors.reshape(2, -1, data_sets)
     ratio = eblup.mean(1) / gls.mean(1)

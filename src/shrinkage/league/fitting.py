@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.core.errors import ShrinkageError, unknown
+from shrinkage.core.progress import progress
 from shrinkage.league.markets import usual_total
 from shrinkage.league.models.choice import choose
 from shrinkage.league.models.protocol import Cutoff
@@ -78,9 +79,11 @@ def _fitted(
     season = CurrentSeason(games, known, schedule)
     cutoff = Cutoff(season.year, season.teams, known)
     chosen = choose(model, games, [cutoff], signals)
+    with progress("Fitting"):
+        forecaster = next(chosen.walk(games, [cutoff]))
     parts = FitParts(
         model=chosen.name,
-        forecaster=next(chosen.walk(games, [cutoff])).kept(),
+        forecaster=forecaster.kept(),
         season=season.state(),
         names=names,
         as_of=as_of,

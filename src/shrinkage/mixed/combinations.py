@@ -39,6 +39,12 @@ def effect_sums(
     return CombinationUncertainty(fit._record, Combinations(x, parts))
 
 
+def intercept_variance(fit: MixedFit, name: str) -> float:
+    """Of a grouping factor that has no other effect."""
+    record, group = fit._record, fit._record.structure.find_group(name)
+    return float(record.design.covariance(record.fitted.covariance, group)[0, 0, 0])
+
+
 class WeightedSums(NamedTuple):
     """Of many combinations, one for each row of `weights`."""
 

@@ -12,6 +12,7 @@ import scipy  # its subpackages load on first use
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import kernel
+from shrinkage.core.progress import progress
 from shrinkage.core.records import Record, remembered
 from shrinkage.engine.model.kinship import OWN_VARIANCE, rounding_of
 
@@ -105,10 +106,17 @@ def _inbreeding(parents: Integers, order: Integers) -> Floats:
     listed, path = np.empty((2, size), np.int64)
     sires, dams = np.ascontiguousarray(parents[children].T)
     state = np.zeros(size, np.int8)
-    _by_sire(parents, children, sires, dams, bounds, inbreeding, column, state, listed, path)
+    # A family may have every animal as an ancestor, and compiled code cannot be interrupted.
+    families, step = len(bounds) - 1, 1 + VISITS_AT_ONCE // max(size, 1)
+    with progress("Inbreeding", families) as advance:
+        for start in range(0, families, step):
+            some = bounds[start : start + step + 1]
+            _by_sire(parents, children, sires, dams, some, inbreeding, column, state, listed, path)
+            advance(len(some) - 1)
     return inbreeding
 
 
+VISITS_AT_ONCE = 20_000_000
 _ON_PATH, _LISTED = 1, 2
 
 

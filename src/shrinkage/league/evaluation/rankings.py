@@ -32,23 +32,27 @@ class FinalTables:
         self.goals, self.neutral = games[GOALS].to_numpy(float), flagged(games, "neutral")
         self.rules = Sport.of(games, season.year).rules()
         self.divisions = [(own, season.teams.get_indexer(own.teams)) for own in divisions(games, season.year)]
+        finals = (self._tally(own, self._done(own)) for own, _ in self.divisions)
+        self._actual = [table.ranks(*final.order_by) for final in finals]
 
     def foretold(self, fitted: Forecaster, known: Mask) -> list[Floats]:
         """For each table with games to come, a row of rank scores for each of ORDERINGS."""
         found = []
-        for division, positions in self.divisions:
-            done, seen = ~np.isnan(self.goals[division.rows, 0]), known[self.rows][division.rows]
-            if (left := done & ~seen).any():
-                now, final = (self._tally(division, among) for among in (seen, done))
+        for (division, positions), actual in zip(self.divisions, self._actual, strict=True):
+            seen = known[self.rows][division.rows]
+            if (left := self._done(division) & ~seen).any():
+                now = self._tally(division, seen)
                 home, away = division.home[left], division.away[left]
                 forecast = fitted.forecast(
                     positions[home], positions[away], self.neutral[division.rows[left]]
                 )
                 projected = table.project(now, home, away, forecast, self.rules)
                 orders = [(fitted.strengths[positions],), projected.order_by, now.order_by]
-                actual = table.ranks(*final.order_by)
                 found.append(np.array([rank_scores(table.ranks(*keys), actual) for keys in orders]))
         return found
+
+    def _done(self, division: Division) -> Mask:
+        return ~np.isnan(self.goals[division.rows, 0])
 
     def _tally(self, division: Division, among: Mask) -> table.Standings:
         return table.tally(len(division.teams), division.results(self.goals, among), self.rules)

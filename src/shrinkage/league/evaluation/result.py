@@ -11,6 +11,7 @@ import pandas as pd
 from shrinkage.core.arguments import whole_number
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.core.progress import progress
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.league import markets
 from shrinkage.league.evaluation import betting, scores
@@ -78,16 +79,19 @@ class Backtest(Summarised):
         rows, forecasts, distributions, baselines = [], [], [], []
         self._ranks: dict[int, list[Floats]] = {}
         unread: list[str] = []
-        for fold, fitted in zip(folds, model.walk(games, [fold.cutoff for fold in folds]), strict=True):
-            season, tested, unread = fold.season, fold.tested, fitted.unread or unread
-            rows.append(season.rows[tested])
-            asked = season.home[tested], season.away[tested], neutral[rows[-1]]
-            if distribution := fitted.scores(*asked):
-                distributions.append(distribution)
-            forecasts.append(distribution.forecast if distribution else fitted.forecast(*asked))
-            baselines.append(scores.base_rates(margin[fold.cutoff.known], int(tested.sum())))
-            if season.year in tables and (ranks := tables[season.year].foretold(fitted, fold.cutoff.known)):
-                self._ranks.setdefault(season.year, []).extend(ranks)
+        with progress("Backtest", len(folds)) as advance:
+            for fold, fitted in zip(folds, model.walk(games, [fold.cutoff for fold in folds]), strict=True):
+                season, tested, unread = fold.season, fold.tested, fitted.unread or unread
+                rows.append(season.rows[tested])
+                asked = season.home[tested], season.away[tested], neutral[rows[-1]]
+                if distribution := fitted.scores(*asked):
+                    distributions.append(distribution)
+                forecasts.append(distribution.forecast if distribution else fitted.forecast(*asked))
+                baselines.append(scores.base_rates(margin[fold.cutoff.known], int(tested.sum())))
+                final = tables.get(season.year)
+                if final and (ranks := final.foretold(fitted, fold.cutoff.known)):
+                    self._ranks.setdefault(season.year, []).extend(ranks)
+                advance()
         self.signals = fitted.signals
         if unread:
             self.notes.append(NOT_READ.format(listing(unread)))

@@ -17,7 +17,7 @@ from shrinkage.league.models.priors import SeasonPrior
 from shrinkage.league.models.scores import NO_SCORES
 from shrinkage.league.season.outcomes import Forecast
 from shrinkage.mixed import MixedFit
-from shrinkage.mixed.combinations import effect_sums
+from shrinkage.mixed.combinations import effect_sums, intercept_variance
 from shrinkage.tables.columns import Columns
 
 SIDES = ("home", "away")
@@ -64,7 +64,7 @@ class TeamEffects:
 
     def _variance(self, name: str) -> float:
         if self.mixed is not None:
-            return self.mixed.sigma**2 if name == "residual" else float(self.mixed.covariance(name).iat[0, 0])
+            return self.mixed.sigma**2 if name == "residual" else intercept_variance(self.mixed, name)
         assert self.prior is not None
         return self.prior.variances[name].scale / self.prior.variances[name].shape
 

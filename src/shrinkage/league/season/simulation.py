@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers, Mask
+from shrinkage.core.progress import progress, tick
 from shrinkage.league.season import table
 from shrinkage.league.season.table import Results, Rules, Standings
 
@@ -45,6 +46,7 @@ class _Games:
         return self.totals(margin, points[self.home] == points[self.away])
 
 
+@progress("Simulating seasons")
 def simulate(
     now: Standings,
     results: Results,
@@ -75,6 +77,7 @@ def simulate(
         gains += np.bincount(
             (team * most + (gained / rules.draw).astype(np.intp)).ravel(), minlength=len(gains)
         )
+        tick()
     count = places.sum() / size
     return Endings(places.reshape(size, size) / count, gains.reshape(size, most) / count)
 

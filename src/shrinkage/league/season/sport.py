@@ -25,22 +25,10 @@ class Sport(NamedTuple):
     counts_wins: bool = False
     overtime: float = 0.0
 
-    @classmethod
-    def of(cls, games: pd.DataFrame, year: int, known: Mask | None = None) -> "Sport":
+    @staticmethod
+    def of(games: pd.DataFrame, year: int, known: Mask | None = None) -> "Sport":
         """From the last few seasons up to `year`, since rules change. Only `known` results count."""
-        if not (rows := recent(games, year, known)).any():
-            return cls()
-        home, away = (games[side].to_numpy()[rows] for side in GOALS)
-        total, drawn = np.median(home + away), int(np.sum(home == away))
-        if total > MOST_GOALS:
-            return cls("points", draws=drawn > 0, counts_wins=True)
-        extended = flagged(games, "overtime")[rows & ~flagged(games, "playoff")]
-        settled = extended.any() and not drawn
-        if settled and total < FEWEST_RUNS and not are_rare(extended):
-            return cls(draws=False, overtime=float(extended.mean()))
-        if settled or are_rare(home == away):
-            return cls("runs" if total >= FEWEST_RUNS else "goals", draws=drawn > 0, counts_wins=True)
-        return cls()
+        return Scorebook(games).sport(year, known)
 
     @property
     def is_football(self) -> bool:
@@ -54,11 +42,32 @@ class Sport(NamedTuple):
         return Rules(win, head_to_head, draws=self.draws, overtime=self.overtime)
 
 
-def recent(games: pd.DataFrame, year: int, known: Mask | None = None) -> Mask:
-    """The known results of the last few seasons that have any, up to `year`."""
-    seasons = games["season"].to_numpy()
-    rows = (games["home_goals"].notna().to_numpy() if known is None else known) & (seasons <= year)
-    return rows & (seasons > seasons[rows].max() - RECENT_SEASONS) if rows.any() else rows
+class Scorebook:
+    """The columns that show a sport, as arrays, since a backtest asks at every cutoff."""
+
+    def __init__(self, games: pd.DataFrame) -> None:
+        self._seasons, self._goals = games["season"].to_numpy(), [games[side].to_numpy() for side in GOALS]
+        self._overtime, self._playoff = flagged(games, "overtime"), flagged(games, "playoff")
+
+    def recent(self, year: int, known: Mask | None = None) -> Mask:
+        """The known results of the last few seasons that have any, up to `year`."""
+        rows = (pd.notna(self._goals[0]) if known is None else known) & (self._seasons <= year)
+        return rows & (self._seasons > self._seasons[rows].max() - RECENT_SEASONS) if rows.any() else rows
+
+    def sport(self, year: int, known: Mask | None = None) -> Sport:
+        if not (rows := self.recent(year, known)).any():
+            return Sport()
+        home, away = (goals[rows] for goals in self._goals)
+        total, drawn = np.median(home + away), int(np.sum(home == away))
+        if total > MOST_GOALS:
+            return Sport("points", draws=drawn > 0, counts_wins=True)
+        extended = self._overtime[rows & ~self._playoff]
+        settled = extended.any() and not drawn
+        if settled and total < FEWEST_RUNS and not are_rare(extended):
+            return Sport(draws=False, overtime=float(extended.mean()))
+        if settled or are_rare(home == away):
+            return Sport("runs" if total >= FEWEST_RUNS else "goals", draws=drawn > 0, counts_wins=True)
+        return Sport()
 
 
 def are_rare(marked: Mask, rare: float = RARE_TIES, usual: float = FEWEST_DRAWS) -> bool:

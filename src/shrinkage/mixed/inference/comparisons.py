@@ -11,6 +11,7 @@ import pandas as pd
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.core.progress import progress
 from shrinkage.display.formatting import label_text
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.inference.coefficients import between
@@ -67,6 +68,7 @@ class GridEstimates(Summarised):
         self._control = None if versus is None else self._find_control(versus)
 
     @cached_property
+    @progress("Comparing")
     def contrasts(self) -> pd.DataFrame:
         if self._pairs > MOST_CONTRASTS:
             raise ShrinkageError(
@@ -161,8 +163,9 @@ class GridEstimates(Summarised):
         )
 
     def _all_pairs(self, first: Integers, second: Integers) -> pd.DataFrame:
-        """From the covariance of the cells, each less the most precise one, except where that loses digits."""
-        cells, (i, j) = np.arange(first.min(), second.max() + 1), (first - first.min(), second - first.min())
+        """From the covariance of the cells, each less the most precise, except where that loses digits."""
+        cells = np.arange(first.min(), second.max() + 1)
+        i, j = first - cells[0], second - cells[0]
         errors = self._estimable_tests(self._x[cells], self._offset[cells])["se"].fillna(np.inf)
         base = np.full(len(cells), cells[errors.argmin()])
         x, alone = self._differences(cells, base), self._each_pair(cells, base)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.display.summary import Summarised, Summary
@@ -118,15 +119,17 @@ def refit(record: FitRecord, responses: Any) -> Refits:
     record.structure.require_rows("refit()", "Call lmer for each response.")
     values, labels = _as_matrix(responses, record.structure)
     batches, size = [], batch_size(record)
-    for start in range(0, len(labels), size):
-        chunk = np.array(values[:, start : start + size].T, np.float64, order="C")
-        names = labels[start : start + len(chunk)]
-        if not (finite := np.isfinite(chunk).all(1)).all():
-            raise ShrinkageError(
-                f"Response {listing(names[~finite], 3)} has missing or infinite values. Refits share their "
-                "rows, so fit it by itself."
-            )
-        batches.append(_fit_batch(record, chunk, names))
+    with progress("Refits", len(labels)) as advance:
+        for start in range(0, len(labels), size):
+            chunk = np.array(values[:, start : start + size].T, np.float64, order="C")
+            names = labels[start : start + len(chunk)]
+            if not (finite := np.isfinite(chunk).all(1)).all():
+                raise ShrinkageError(
+                    f"Response {listing(names[~finite], 3)} has missing or infinite values. Refits share "
+                    "their rows, so fit it by itself."
+                )
+            batches.append(_fit_batch(record, chunk, names))
+            advance(len(chunk))
     return Refits(record.outcome, batches, labels)
 
 

@@ -10,6 +10,7 @@ from shrinkage.core.arguments import one_of
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, Unsolved, left_out_notes, listing, unknown
 from shrinkage.core.memory import Shortage, require
+from shrinkage.core.progress import progress
 from shrinkage.core.sparse import zeros_like
 from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.engine.model.compression import Rows
@@ -100,7 +101,8 @@ class Structure:
         if thresholds:
             self.reported &= np.array(frame.coding.columns) != INTERCEPT
         try:
-            self.plan = Plan.of(self.design, solver, work)
+            with progress("Ordering the equations"):
+                self.plan = Plan.of(self.design, solver, work)
         except Shortage as shortage:
             beside = "" if self.design.general else " beside those of its largest factor"
             raise shortage.worded(

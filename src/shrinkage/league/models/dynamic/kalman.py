@@ -16,6 +16,7 @@ EFFECTS = BIAS + READINGS
 FIT, WIDENING, PEARSON, COUNT = range(4)
 # Up to so many updates wait, and then change the covariance in one matrix product.
 WAITING = 48
+LEAST_KEPT = 1e-30  # of an entry that fades, far from where its square would overflow
 # Odds have heavy tails, from line-ups and games with nothing at stake: Student's degrees of freedom.
 ODDS_DF = 4.0
 
@@ -50,18 +51,23 @@ def assimilate(
     """
     n, binomial = len(mean), sign < 0
     loads, gain, fading = np.empty(3 + 2 * len(firsts)), np.empty(n), np.flatnonzero(fades)
-    # The covariance is cov less the outer product of each row that is waiting.
+    # The covariance is cov less the outer product of each row that is waiting. Fading waits too: until the
+    # end, each entry of the state is held divided by the share of it that has been `kept`.
     waiting, rows, kept = np.empty((min(WAITING, n // 6), n)), 0, np.ones(n)
     # A reading loads on these few entries of the state.
     used = np.empty(3 + 2 * len(firsts), np.intp)
     for game in range(len(years)):
         if years[game] > 0:
-            if len(fading):
-                for at in fading:
-                    kept[at] = math.exp(-fades[at] * years[game])
+            rate, share, least = 0.0, 1.0, 1.0
+            for at in fading:
+                if fades[at] != rate:
+                    rate, share = fades[at], math.exp(-fades[at] * years[game])
+                kept[at] *= share
+                least = min(least, kept[at])
+            if least < LEAST_KEPT:
                 _fade(mean, cov, waiting[:rows], kept)
             for i in range(n):
-                cov[i, i] += noise[i] * years[game]
+                cov[i, i] += noise[i] * years[game] / kept[i] ** 2
 
         for reading in range(READINGS):
             value, size = values[game, reading], sizes[game, reading]
@@ -80,6 +86,7 @@ def assimilate(
             for j in range(n):
                 gain[j] = 0.0
             for k in range(count):
+                loads[k] *= kept[used[k]]
                 at, load = used[k], loads[k]
                 predicted += load * mean[at]
                 for j in range(n):
@@ -133,6 +140,8 @@ def assimilate(
             rows += 1
     if rows:
         _settle(cov, waiting[:rows])
+    if len(fading):
+        _fade(mean, cov, waiting[:0], kept)
 
 
 @kernel
@@ -145,6 +154,7 @@ def _fade(mean: Floats, cov: Floats, waiting: Floats, kept: Floats) -> None:
     for row in range(len(waiting)):
         for j in range(len(kept)):
             waiting[row, j] *= kept[j]
+    kept[:] = 1
 
 
 @kernel

@@ -18,7 +18,7 @@ from shrinkage.league.models.dynamic.tracking import GameLog, Tracker
 from shrinkage.league.models.dynamic.variants import Scale
 from shrinkage.league.models.protocol import Cutoff
 from shrinkage.league.reading import schema
-from shrinkage.league.season.sport import Sport, recent
+from shrinkage.league.season.sport import Scorebook
 
 COLUMNS = {
     "goals": schema.GOALS,
@@ -77,16 +77,16 @@ class _History:
     def __init__(self, games: pd.DataFrame, signals: tuple[str, ...]) -> None:
         self.games, self.years, self.record = games, games["season"].to_numpy(), GameLog(games, signals)
         self.known, self.totals = np.zeros(len(games), np.bool_), self.record.goals.sum(1)
-        self.scores_alone = GameLog(games, ["goals"])
+        self.scores_alone, self.scorebook = GameLog(games, ["goals"]), Scorebook(games)
         self.seasons: deque[tuple[Tracker, Tracker]] = deque(maxlen=2)
 
     @one_thread()
     def at(self, cutoff: Cutoff) -> Tracker:
-        before = recent(self.games, cutoff.season - 1, cutoff.known)
+        before = self.scorebook.recent(cutoff.season - 1, cutoff.known)
         scale = Scale.of(self.totals[cutoff.known], self.totals[before])
         # The other signals' constants are football's.
         is_read = (
-            len(self.record.signals) == 1 or Sport.of(self.games, cutoff.season, cutoff.known).is_football
+            len(self.record.signals) == 1 or self.scorebook.sport(cutoff.season, cutoff.known).is_football
         )
         record = self.record if is_read else self.scores_alone
         while self.seasons and not self._still_holds(self.seasons[-1][0], record, scale, cutoff):
