@@ -9,7 +9,7 @@ theme:
   font: false # The reader's own fonts, so that no page asks another host for anything.
   palette:
     primary: blue grey
-  features: [content.code.copy, navigation.footer, navigation.tabs]
+  features: [content.code.copy, navigation.footer, navigation.tabs, toc.integrate]
 
 markdown_extensions:
   - pymdownx.highlight
@@ -41,7 +41,14 @@ validation:
 
 nav:
   - Home: index.md
+  - Tutorials:
+      - tutorials/hitters.md
+      - tutorials/ab-tests.md
+      - tutorials/variety-trial.md
+      - tutorials/longitudinal.md
+      - tutorials/league.md
   - Guides:
+      - guides/which-function.md
       - Rates and means:
           - guides/rates.md
           - guides/means.md

@@ -16,6 +16,7 @@ from shrinkage.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = [page for page in PAGES if page.parent.name != "tutorials"]  # Those have tests of their own.
 
 # The examples that read one of these files run apart, where the shared data is at hand.
 SHARED_FILES = {"nba_possessions.csv.gz": "sports", "stroup_nin.csv": "trials"}
@@ -28,7 +29,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page", [page for page in GUIDES if blocks(page, "python")], ids=lambda page: page.name
 )
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
