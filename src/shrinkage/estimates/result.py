@@ -184,3 +184,8 @@ class Estimates(Summarised):
         facts = [f"{counted(len(self), 'unit')}, with {100 * self.level:g}% intervals", *self._facts]
         prior = f"{'Prior' if self.prior_shape is None else 'Closest classical prior'}: {self.prior}"
         return Summary(self.title, [*facts, prior], {"": table}, self.notes)
+
+
+def workings(result: Estimates) -> tuple[Uncertainty, Callable[[Any], pd.Series]]:
+    """The uncertainty and the predictor that a result was made with."""
+    return result._uncertainty, result._predictor

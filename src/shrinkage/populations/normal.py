@@ -64,6 +64,7 @@ class NormalModel:
     ----------
     estimate, prior_mean, shrinkage : (units,)
     coefficients : (columns,)
+    given : the values, errors and covariates that were fitted
     sd : float
         The prior's standard deviation, exactly zero at the boundary.
     """
@@ -77,6 +78,7 @@ class NormalModel:
         offset: float = 0.0,
     ) -> None:
         x = np.ones((1, len(values))) if x is None else x
+        self.given = values, se, x
         known = np.isfinite(se)
         used = slice(None) if known.all() else known
         require_units(int(known.sum()), len(x))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from shrinkage.mixed.fit import GeneralisedMixedFit, MixedFit
+from shrinkage.storage.estimates.documents import ESTIMATES_TYPES, describe_estimates, restore_estimates
 from shrinkage.storage.mixed import fits
 
 
@@ -17,4 +18,5 @@ class Kind(NamedTuple):
 KINDS: list[Kind] = [
     Kind("linear mixed fit", MixedFit, fits.describe, fits.restore),
     Kind("generalised mixed fit", GeneralisedMixedFit, fits.describe, fits.restore),
+    *(Kind("estimates", each, describe_estimates, restore_estimates) for each in ESTIMATES_TYPES),
 ]

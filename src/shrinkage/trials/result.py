@@ -14,6 +14,7 @@ from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.means.stein import james_stein
+from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.units.grouping import Matcher
 from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.ranking import rank_units
@@ -75,7 +76,7 @@ class Trial(Estimates):
             TrialUncertainty(means),
             prior=Normal(means.overall, float(np.sqrt(means.prior_variances[self._entries].mean()))),
             title=f"Means of {models.names['response']} by {models.treatment}",
-            predictor=partial(matcher.predict, means.estimate, means.overall),
+            predictor=ByUnit(matcher, means.estimate, PriorMean(means.overall)),
             columns=self._details,
             level=level,
             notes=[*notes, *self.fit.notes, *choice.notes],

@@ -15,6 +15,7 @@ from shrinkage.core.errors import ShrinkageError
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.consistency.games import Records, rate_records, value_records
 from shrinkage.empirical_bayes.consistency.proportions import RhoPrior
+from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.units.grouping import Matcher, Unit, Units, unit_columns
 from shrinkage.empirical_bayes.units.tallies import CountColumns, checked_counts
 from shrinkage.estimates.result import Estimates
@@ -105,7 +106,7 @@ class ConsistencyEstimates(Estimates):
             model,
             prior=prior,
             title=title,
-            predictor=partial(matcher.predict, model.estimate, typical),
+            predictor=ByUnit(matcher, model.estimate, PriorMean(typical)),
             columns=partial(_columns, records, margin, level),
             level=level,
             best="low",

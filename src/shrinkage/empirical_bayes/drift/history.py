@@ -24,12 +24,37 @@ class Drift(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Periods:
+class UnitTimes:
     """A cell for each unit and period, sorted by both. Every unit from 0 up has one."""
 
     unit: Integers
     time: Floats
     x: Floats  # (covariates, cells)
+
+    @cached_property
+    def first(self) -> Mask:
+        return np.diff(self.unit, prepend=-1) != 0
+
+    @cached_property
+    def last(self) -> Integers:
+        """Each unit's latest cell."""
+        return np.append(np.flatnonzero(self.first)[1:], len(self.unit)) - 1
+
+    def at(self, unit: Integers, time: Floats) -> Integers:
+        """The latest cell of each unit that is no later than the time, or -1."""
+        cells = np.where(unit >= 0, self.last[unit], -1)
+        if len(past := np.flatnonzero((unit >= 0) & (time < self.time[cells]))):
+            found = (
+                np.searchsorted(self.unit + 1j * self.time, unit[past] + 1j * time[past], side="right") - 1
+            )
+            cells[past] = np.where((found >= 0) & (self.unit[found] == unit[past]), found, -1)
+        return cells
+
+
+@dataclass(frozen=True, eq=False)
+class Periods(UnitTimes):
+    """Cells with their results."""
+
     value: Floats
     weight: Floats  # trials or rows
     squares: Floats  # of the rows about the cell's value
@@ -48,15 +73,6 @@ class Periods:
         return other
 
     @cached_property
-    def first(self) -> Mask:
-        return np.diff(self.unit, prepend=-1) != 0
-
-    @cached_property
-    def last(self) -> Integers:
-        """Each unit's latest cell."""
-        return np.append(np.flatnonzero(self.first)[1:], len(self.unit)) - 1
-
-    @cached_property
     def gap(self) -> Floats:
         """The time since the unit's cell before, or zero."""
         return np.where(self.first, 0.0, np.diff(self.time, prepend=0.0))
@@ -67,16 +83,6 @@ class Periods:
     def so_far(self, values: Floats) -> Floats:
         """Running totals within each unit."""
         return pd.Series(values).groupby(self.unit, sort=False).cumsum().to_numpy()
-
-    def at(self, unit: Integers, time: Floats) -> Integers:
-        """The latest cell of each unit that is no later than the time, or -1."""
-        cells = np.where(unit >= 0, self.last[unit], -1)
-        if len(past := np.flatnonzero((unit >= 0) & (time < self.time[cells]))):
-            found = (
-                np.searchsorted(self.unit + 1j * self.time, unit[past] + 1j * time[past], side="right") - 1
-            )
-            cells[past] = np.where((found >= 0) & (self.unit[found] == unit[past]), found, -1)
-        return cells
 
     def whitened(self, drift: Drift, columns: Floats) -> Floats:
         return whiten(*self._links(drift), drift.lasting, np.ascontiguousarray(columns))

@@ -10,7 +10,7 @@ import numpy as np
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.empirical_bayes.drift.filters import Filtered
-from shrinkage.empirical_bayes.drift.history import Drift, Periods, aged, linear_posterior
+from shrinkage.empirical_bayes.drift.history import Drift, Periods, UnitTimes, aged, linear_posterior
 from shrinkage.empirical_bayes.drift.kinds import Drifting
 from shrinkage.empirical_bayes.drift.noise import LongTail, OwnNoise
 from shrinkage.empirical_bayes.drift.trend import SharedTrend
@@ -106,6 +106,17 @@ class Asked(NamedTuple):
     time: Floats
     x: Floats
 
+    def elapsed(self, cells: UnitTimes) -> Floats:
+        return np.where(self.cell >= 0, self.time - cells.time[self.cell], 0.0)
+
+
+def own_value(trend: SharedTrend, long_run: Floats, gain: Floats, form: Floats) -> Floats:
+    """A unit's estimate, before the offset that all share."""
+    value = (1 - gain) * long_run + form
+    if not trend.shift.curved:
+        return value
+    return np.clip(value, TINY * trend.centre, 1 - TINY if trend.shift.c else np.inf)
+
 
 class ProjectedValues(Uncertainty):
     """True values at the times asked. Each is the normal, Beta or Gamma with its posterior's two moments.
@@ -124,11 +135,9 @@ class ProjectedValues(Uncertainty):
     ) -> None:
         self._kind, self._movement, self._cells, self._asked = kind, movement, cells, asked
         self._long_run, trend = long_run, movement.trend
-        self._elapsed = np.where(asked.cell >= 0, asked.time - cells.time[asked.cell], 0.0)
+        self._elapsed = asked.elapsed(cells)
         self._evidence = evidence = aged(evidence, movement.drift, self._elapsed)
-        self._value = (1 - evidence.gain) * long_run.estimate + evidence.form
-        if kind.shift.curved:
-            self._value = np.clip(self._value, TINY * trend.centre, kind.component.bounds[1] - TINY)
+        self._value = own_value(trend, long_run.estimate, evidence.gain, evidence.form)
         self.offset = trend.offset(asked.time, asked.x)
         super().__init__(kind.shift.moved(self._value, self.offset))
 

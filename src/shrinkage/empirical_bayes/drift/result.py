@@ -12,6 +12,7 @@ from shrinkage.core.errors import ShrinkageError, counted, left_out_notes
 from shrinkage.core.threads import one_thread
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.drift.clock import Clock
+from shrinkage.empirical_bayes.drift.forecast import Calendar, DriftForecast
 from shrinkage.empirical_bayes.drift.history import Periods
 from shrinkage.empirical_bayes.drift.kinds import Drifting, DriftingMeans, LongRun
 from shrinkage.empirical_bayes.drift.model import Asked, Movement, ProjectedValues, learn_movement
@@ -24,7 +25,6 @@ from shrinkage.estimates.uncertainty import Repeated, Uncertainty
 from shrinkage.populations.flexible import Spliced
 from shrinkage.populations.notes import NO_SPREAD, given_prior
 from shrinkage.tables.columns import Columns
-from shrinkage.tables.labels import factorize
 
 
 def drifting(data: Any, unit: Unit, time: Any, half_life: Any, kind: Drifting) -> "DriftingEstimates":
@@ -39,7 +39,7 @@ def drifting(data: Any, unit: Unit, time: Any, half_life: Any, kind: Drifting) -
     if isinstance(kind, DriftingMeans):
         kind = replace(kind, columns=kind.columns.suited_to(rows.units))
     totals = total(rows, kind.columns, covariate_columns(kind.options.covariates))
-    return _fitted(rows.units, totals, kind, half_life)
+    return fitted_drift(rows.units, totals, kind, half_life)
 
 
 class Histories(NamedTuple):
@@ -67,7 +67,7 @@ class DriftFit:
     population: Any
 
 
-def _fitted(units: Units, totals: Totals, kind: Drifting, half_life: Any) -> "DriftingEstimates":
+def fitted_drift(units: Units, totals: Totals, kind: Drifting, half_life: Any) -> "DriftingEstimates":
     clock, used = Clock.of(totals.by[-1], totals.labels.levels[-1]), varying(units.x)
     length = clock.length(half_life)
     histories = _histories(kind, *_split(units.matcher, clock), units.x[used], totals.sums)
@@ -135,6 +135,7 @@ class DriftingEstimates(Estimates):
         self._fit, self._histories, self._cells, self._long_run = fit, histories, cells, long_run
         movement, given = fit.movement, histories.cells
         self._latest = max(float(movement.trend.knots[-1]), float(cells.time.max()))
+        self._calendar = Calendar(histories.matcher, fit.clock, self._latest, cells, fit.covariates)
         self.half_life = movement.half_life
         slopes = movement.trend.coefficients[: len(fit.names)]
         self.coefficients = pd.Series(slopes, pd.Index(fit.names, name="term"), name="estimate", copy=True)
@@ -204,7 +205,7 @@ class DriftingEstimates(Estimates):
         if self._histories is not fit.histories:
             raise ShrinkageError(NOT_FITTED)
         units, totals = added(fit.totals, new_rows, fit.kind.columns, fit.kind.options.covariates)
-        return _fitted(units, totals, fit.kind, fit.half_life)
+        return fitted_drift(units, totals, fit.kind, fit.half_life)
 
     @one_thread()
     def score(self, new_data: Any, history: bool | None = None) -> "DriftingEstimates":
@@ -243,16 +244,10 @@ class DriftingEstimates(Estimates):
 
     def _projected(self, new_data: Any) -> tuple[Mask, ProjectedValues | None]:
         """Which rows have a time and covariates, and their values."""
-        fit, cells, table = self._fit, self._cells, Columns(new_data)
-        unit, time = self._histories.matcher.codes(new_data), np.full(len(table), self._latest)
-        if fit.clock.name in table:
-            labels = factorize(table[fit.clock.name], fit.clock.name).trimmed()
-            time = labels.spread(fit.clock.read(labels.levels) if len(labels.levels) else [np.nan], np.nan)
-        x = self._covariates(new_data, unit)
-        if not (complete := np.isfinite(time + x.sum(0))).any():
+        fit, cells = self._fit, self._cells
+        complete, unit, asked = self._calendar.asked(new_data)
+        if not complete.any():
             return complete, None
-        unit, time = unit[complete], time[complete]
-        asked = Asked(cells.at(unit, time), time, x[:, complete])
         long_run: Uncertainty = Repeated(self._long_run.posterior, np.maximum(unit, 0).astype(np.intp))
         if len(others := np.flatnonzero(asked.cell != cells.last[unit])):
             at, rows = np.unique(asked.cell[others], return_inverse=True)
@@ -260,14 +255,18 @@ class DriftingEstimates(Estimates):
             long_run = Spliced(long_run, Repeated(theirs, rows), others)
         return complete, self._projection(asked, long_run)
 
-    def _covariates(self, new_data: Any, unit: Integers) -> Floats:
-        """From the new rows. Known units need none if the covariates have never changed within a unit."""
-        cells = self._cells
-        if (unit >= 0).all() and not np.diff(cells.x)[:, ~cells.first[1:]].any():
-            table = Columns(new_data)
-            if not all(name in table for name in covariate_columns(self._fit.kind.options.covariates)):
-                return cells.x[:, cells.last[unit]]
-        return self._histories.matcher.covariates(new_data)[self._fit.covariates]
+
+def forecast_of(result: DriftingEstimates) -> DriftForecast:
+    fit, cells, movement = result._fit, result._cells, result._fit.movement
+    every = np.append(np.arange(len(cells.unit)), -1)
+    earlier, long_run = np.delete(every, cells.last), np.empty(len(every))
+    long_run[cells.last] = result._long_run.posterior.estimate
+    found = _long_run(fit.kind, movement, result._histories, cells, earlier, fit.population)
+    long_run[earlier] = found.posterior.estimate
+    evidence = cells.evidence(movement.drift, movement.given_half_life, every)
+    return DriftForecast(
+        result._calendar, movement.trend, movement.drift.rate, long_run, evidence.gain, evidence.form
+    )
 
 
 def _fading(fit: DriftFit) -> str:

@@ -1,6 +1,6 @@
 """Proportions on the scale arcsin(2p - 1), where their variance is one over the number of trials."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -41,10 +41,6 @@ def to_angle(proportion: Any) -> Any:
 
 def to_proportion(angle: Any) -> Any:
     return (1 + np.sin(np.clip(angle, -np.pi / 2, np.pi / 2))) / 2
-
-
-def proportion_at(mean_at: Callable[[Floats], Floats], x: Floats) -> Floats:
-    return to_proportion(mean_at(x))
 
 
 class ArcsineUncertainty(Uncertainty):

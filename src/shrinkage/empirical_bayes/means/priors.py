@@ -15,10 +15,10 @@ from shrinkage.empirical_bayes.means.noise import learn_noise
 from shrinkage.empirical_bayes.means.observations import MeanColumns, Observed
 from shrinkage.empirical_bayes.noise.skewed import SkewedRows, SkewedUncertainty
 from shrinkage.empirical_bayes.noise.unequal import UnequalRows
+from shrinkage.empirical_bayes.predictors import PriorMean
 from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.uncertainty import Positions, Uncertainty, normal_above
 from shrinkage.populations.flexible import (
-    FlexiblePopulation,
     FlexiblePosterior,
     NormalLikelihoods,
     Seen,
@@ -61,18 +61,9 @@ class NormalRegression:
 class Shrunk(NamedTuple):
     uncertainty: Uncertainty
     prior: Any
-    mean_at: Any  # the prior's mean, as a function of covariates
+    mean_at: PriorMean
     shrinkage: Floats | None
     shape: str | None = None  # where it is not the prior's
-
-
-def constant(mean: float) -> Any:
-    """A prior mean that no covariate moves."""
-    return partial(np.dot, np.array([mean]))
-
-
-def _learned_mean(population: FlexiblePopulation, x: Floats) -> Floats:
-    return np.full(x.shape[1], population.linear_mean(x))
 
 
 def _spliced(usual: Shrunk, other: Uncertainty, units: Positions, raw: Floats, x: Floats) -> Shrunk:
@@ -158,12 +149,12 @@ class Regressed(MeanPrior):
         self._public: Normal | NormalRegression
         if names is None:
             self._public = Normal(float(model.coefficients[0]) if target is None else target, model.sd)
-            self._mean_at = constant(self._public.mean)
+            self._mean_at = PriorMean(self._public.mean)
         else:
             named = pd.Series(model.coefficients, pd.Index(names, name="term"), name="estimate")
             self._public, self._mean_at = (
                 NormalRegression(named, model.sd),
-                partial(np.dot, model.coefficients),
+                PriorMean(0.0, model.coefficients),
             )
         if aside:
             self.fit = self.score(seen, all_x)
@@ -177,7 +168,8 @@ class Regressed(MeanPrior):
     def _shrunk(self, model: NormalModel, flexible: FlexiblePosterior | None, raw: Floats) -> Shrunk:
         if flexible is not None:
             shrinkage = shrinkage_of(flexible.estimate, raw, flexible.prior_mean)
-            mean_at = partial(_learned_mean, flexible.population)
+            population = flexible.population
+            mean_at = PriorMean(population.centre + population.origin, population.slopes)
             return Shrunk(flexible, self._public, mean_at, shrinkage, self._shape)
         uncertainty: Uncertainty = NormalUncertainty(model, wary=self._wary)
         if isinstance(self._noise, SkewedRows):
@@ -230,7 +222,7 @@ class NonparametricMeanPrior(MeanPrior):
 
         super().__init__(columns)
         self._mixture = mixture = normal_mixture(columns.scaled(seen.raw), seen.se)
-        self.fit = Shrunk(mixture, mixture.prior, constant(mixture.prior.mean), None)
+        self.fit = Shrunk(mixture, mixture.prior, PriorMean(mixture.prior.mean), None)
 
     def score(self, seen: Observed, x: Floats) -> Shrunk:
         scored = self._mixture.score(self._columns.scaled(seen.raw), seen.se, np.isfinite(seen.se))

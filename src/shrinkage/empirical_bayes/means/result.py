@@ -1,6 +1,6 @@
 """The `Estimates` of means."""
 
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from shrinkage.empirical_bayes.means.priors import (
     Shrunk,
     mean_prior,
 )
+from shrinkage.empirical_bayes.predictors import ByUnit
 from shrinkage.empirical_bayes.units.grouping import Matcher, Units
 from shrinkage.empirical_bayes.units.scoring import NOT_FITTED, units_like, with_history
 from shrinkage.empirical_bayes.units.totals import Totals, added
@@ -34,7 +35,7 @@ def parts(
     uncertainty, mean_at = fit.uncertainty, fit.mean_at
     if angular:
         uncertainty = arcsine.ArcsineUncertainty(uncertainty)
-        mean_at = partial(arcsine.proportion_at, mean_at)
+        mean_at = replace(mean_at, scale="arcsine")
         notes = [*notes, arcsine.ON_THE_SCALE]
     columns = {"raw": seen.raw, "n": seen.n, "prior_mean": mean_at(x), "shrinkage": fit.shrinkage}
     return {
@@ -42,7 +43,7 @@ def parts(
         "uncertainty": uncertainty,
         "prior": fit.prior,
         "prior_shape": fit.shape,
-        "predictor": partial(matcher.predict, uncertainty.estimate, mean_at),
+        "predictor": ByUnit(matcher, uncertainty.estimate, mean_at),
         "columns": {name: column for name, column in columns.items() if column is not None},
         "notes": notes,
     }

@@ -13,8 +13,9 @@ from shrinkage.core.errors import ShrinkageError, listing
 from shrinkage.empirical_bayes.means import arcsine
 from shrinkage.empirical_bayes.means.estimates import fixed_target
 from shrinkage.empirical_bayes.means.observations import Observed, check_errors
-from shrinkage.empirical_bayes.means.priors import Shrunk, constant
+from shrinkage.empirical_bayes.means.priors import Shrunk
 from shrinkage.empirical_bayes.means.result import parts
+from shrinkage.empirical_bayes.predictors import PriorMean
 from shrinkage.empirical_bayes.units.grouping import Units
 from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.result import Estimates
@@ -92,7 +93,7 @@ def james_stein(
     share = min(share, 1.0) if positive_part else share
     sd = float(seen.se.min() * np.sqrt(max(1 / share - 1, 0) / weights.mean()))
     uncertainty = NormalUncertainty(model, centre + (1 - share) * (y - centre))
-    fit = Shrunk(uncertainty, Normal(centre, sd), constant(centre), np.full(len(y), share))
+    fit = Shrunk(uncertainty, Normal(centre, sd), PriorMean(centre), np.full(len(y), share))
     notes = [*units.notes, UNEQUAL] if weights.min() < 0.5 else units.notes
     return Estimates(
         **parts(units.matcher, units.x, seen, fit, angular, notes), title="James-Stein estimates", level=level

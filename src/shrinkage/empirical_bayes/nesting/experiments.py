@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -17,6 +16,7 @@ from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.nesting.fitting import NestedFit, Nesting, fit_nested, groups_of, label_parts
 from shrinkage.empirical_bayes.nesting.lifts import MOST_ARMS, Lifts
 from shrinkage.empirical_bayes.nesting.result import NestedEstimates, ScoredUnits, shape_fact
+from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.units.grouping import Matcher, Unit, unit_columns
 from shrinkage.empirical_bayes.units.scoring import NOT_FITTED
 from shrinkage.empirical_bayes.units.tallies import CountColumns
@@ -75,7 +75,9 @@ def experiments(
         raise ShrinkageError(f"control must be one label in the column {arm!r}, such as 'A'.")
     columns = CountColumns(successes, trials, by_row=trials is not None)
     totals = total(unit_rows(data, [*tests, arm], columns, None), columns, ())
-    return ExperimentEstimates(_portfolio(Nesting(columns, len(tests), True, level), totals, control, best))
+    return ExperimentEstimates(
+        fit_portfolio(Nesting(columns, len(tests), True, level), totals, control, best)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ class Portfolio(Record):
     best: Best
 
 
-def _portfolio(nesting: Nesting, totals: Totals, asked: Hashable | None, best: Best) -> Portfolio:
+def fit_portfolio(nesting: Nesting, totals: Totals, asked: Hashable | None, best: Best) -> Portfolio:
     control = _control(totals.labels, asked)
     kept, controls, _ = _comparable(totals.labels, totals.sums[1] > 0, control)
     used = of_cells(totals, kept)
@@ -202,7 +204,7 @@ class ExperimentEstimates(Estimates):
             prior=prior,
             prior_shape=fit.population.departure_shape,
             title=f"Lifts in {self.rates.title[0].lower()}{self.rates.title[1:]}",
-            predictor=partial(Matcher(arms.labels, totals.by).predict, lifts.estimate, np.nan),
+            predictor=ByUnit(Matcher(arms.labels, totals.by), lifts.estimate, PriorMean(np.nan)),
             columns={
                 "raw": np.divide(raw, baseline, out=np.full(len(raw), np.nan), where=baseline > 0) - 1,
                 "n": np.rint(arms.sums[1]).astype(np.int64),
@@ -229,7 +231,7 @@ class ExperimentEstimates(Estimates):
             raise ShrinkageError(NOT_FITTED)
         old, nesting = self._portfolio, self._portfolio.fit.nesting
         totals = added(old.totals, new_rows, nesting.columns, None)[1]
-        return ExperimentEstimates(_portfolio(nesting, totals, old.asked, old.best))
+        return ExperimentEstimates(fit_portfolio(nesting, totals, old.asked, old.best))
 
     @one_thread()
     def score(self, new_data: Any, history: bool | None = None) -> "ExperimentEstimates":

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from shrinkage.empirical_bayes.nesting.fitting import (
     nested_names,
 )
 from shrinkage.empirical_bayes.nesting.readings import AnyColumns, UnitEvidence, read
+from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.units.grouping import Matcher, Unit
 from shrinkage.empirical_bayes.units.scoring import NOT_FITTED, places, units_like, with_history
 from shrinkage.empirical_bayes.units.tallies import CountColumns
@@ -31,7 +31,6 @@ from shrinkage.estimates.uncertainty import Repeated
 from shrinkage.populations.flexible import shrinkage_of
 from shrinkage.populations.nested import NestedUnits, UnitPosterior
 from shrinkage.populations.notes import NEARLY_CLASSICAL
-from shrinkage.tables.columns import Columns
 from shrinkage.tables.groups import match_groups
 
 
@@ -137,7 +136,7 @@ class NestedEstimates(Estimates):
             prior=self.groups.prior,
             prior_shape=population.departure_shape,
             title=_title(nesting.columns),
-            predictor=partial(_predict, Matcher(labels, totals.by), uncertainty.estimate, self.groups),
+            predictor=ByUnit(Matcher(labels, totals.by), uncertainty.estimate, _by_group(posterior, groups)),
             columns=details,
             level=nesting.level,
             facts=[
@@ -204,11 +203,16 @@ def _group_estimates(
         prior=NestedPrior(groups.prior_mean, *fit.population.spreads, _scale(columns)),
         prior_shape=fit.population.group_shape,
         title=f"{_title(columns)}, by {' and '.join(map(str, labels.names))}",
-        predictor=partial(Matcher(labels, labels.names).predict, groups.estimate, groups.prior_mean),
+        predictor=_by_group(posterior, labels),
         columns=details | {"units": np.bincount(members.groups), "prior_mean": groups.prior_mean},
         level=fit.nesting.level,
         notes=notes,
     )
+
+
+def _by_group(posterior: UnitPosterior, labels: pd.Index) -> ByUnit:
+    groups = posterior.groups
+    return ByUnit(Matcher(labels, labels.names), groups.estimate, PriorMean(groups.prior_mean))
 
 
 def shape_fact(level: str, shape: str | None) -> list[str]:
@@ -239,9 +243,3 @@ def _title(columns: AnyColumns) -> str:
     if isinstance(columns, CountColumns):
         return f"Rates of {' per '.join(map(str, columns.names))}"
     return f"Means of {columns.value}"
-
-
-def _predict(matcher: Matcher, estimate: Floats, groups: Estimates, new_data: Any) -> pd.Series:
-    codes = matcher.codes(new_data)
-    values = np.where(codes < 0, groups.predict(new_data), estimate[codes])
-    return pd.Series(values, Columns(new_data).index, name="estimate")

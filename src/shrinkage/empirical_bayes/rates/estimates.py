@@ -7,7 +7,6 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from shrinkage.core.arguments import tail_area, true_or_false
 from shrinkage.core.arrays import Floats
@@ -17,6 +16,7 @@ from shrinkage.empirical_bayes.drift.clock import HalfLife
 from shrinkage.empirical_bayes.drift.kinds import DriftingRates
 from shrinkage.empirical_bayes.drift.result import DriftingEstimates, drifting
 from shrinkage.empirical_bayes.nesting.result import NestedEstimates, nested
+from shrinkage.empirical_bayes.predictors import ByUnit
 from shrinkage.empirical_bayes.rates.priors import (
     NonparametricRatePrior,
     RateOptions,
@@ -30,7 +30,6 @@ from shrinkage.empirical_bayes.units.scoring import NOT_FITTED
 from shrinkage.empirical_bayes.units.tallies import (
     CountColumns,
     Tallies,
-    sizes_by_row,
     tallies_of,
     tally,
     tally_like,
@@ -148,7 +147,9 @@ class RateEstimates(Estimates):
             prior=model.public,
             prior_shape=model.shape,
             title=f"Rates of {' per '.join(map(str, columns.names))}",
-            predictor=partial(_predict, tallies, model, uncertainty.estimate),
+            predictor=ByUnit(
+                tallies.matcher, uncertainty.estimate, model.mean_at, columns.size if model.trend else None
+            ),
             columns=partial(_columns, tallies, model, uncertainty.estimate),
             level=options.level,
             facts=[*model.facts, *_dispersion_found(tallies)],
@@ -223,13 +224,3 @@ def _columns(tallies: Tallies, model: RatePrior, estimate: Floats) -> dict[str, 
     columns = {"raw": raw_rates(tallies), "n": n.astype(np.int64) if whole else n}
     columns["prior_mean"], shrinkage = model.mean(tallies.x, n), model.shrinkage(tallies, estimate)
     return columns if shrinkage is None else {**columns, "shrinkage": shrinkage}
-
-
-def _predict(tallies: Tallies, model: RatePrior, estimate: Floats, new_data: Any) -> pd.Series:
-    def prior_mean(x: Floats) -> Floats:
-        n = np.zeros(x.shape[1])
-        if model.trend:
-            n = sizes_by_row(new_data, tallies.columns, tallies.matcher.names)
-        return model.mean(None if tallies.x is None else x, n)
-
-    return tallies.matcher.predict(estimate, prior_mean, new_data)

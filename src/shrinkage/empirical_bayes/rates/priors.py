@@ -9,6 +9,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.empirical_bayes.predictors import PriorMean
 from shrinkage.empirical_bayes.units.tallies import Tallies
 from shrinkage.engine.model.conditioning import independent_columns
 from shrinkage.estimates.distributions import Beta, Gamma
@@ -81,8 +82,12 @@ class RatePrior(ABC):
     @abstractmethod
     def posterior(self, tallies: Tallies, level: float) -> Uncertainty: ...
 
+    @property
     @abstractmethod
-    def mean(self, x: Floats | None, n: Floats) -> Floats: ...
+    def mean_at(self) -> PriorMean: ...
+
+    def mean(self, x: Floats | None, n: Floats) -> Floats:
+        return self.mean_at(np.ones((1, len(n))) if x is None else x, n)
 
     @abstractmethod
     def below(self, points: Floats, x: Floats | None, n: Floats) -> Floats:
@@ -110,9 +115,10 @@ class ConjugateRatePrior(RatePrior):
         predictors = self._predictors(tallies.x, tallies.n)
         return RatePosterior(*distinct(*tallies.discounted, predictors, self.sampling), self._population)
 
-    def mean(self, x: Floats | None, n: Floats) -> Floats:
-        a, b = self.parameters(x, n)
-        return a / self.sampling.worth(a, b)
+    @property
+    def mean_at(self) -> PriorMean:
+        a, b = self._population.at(np.ones((1, 1)))
+        return PriorMean((a / self.sampling.worth(a, b)).item())
 
     def below(self, points: Floats, x: Floats | None, n: Floats) -> Floats:
         pairs, units = np.unique(self.parameters(x, n), axis=1, return_counts=True)
@@ -177,7 +183,7 @@ class FittedRatePrior(ConjugateRatePrior):
             terms = pd.Index(names, name="term")
             coefficients = pd.Series(population.coefficients @ self._basis, terms, name="estimate")[kept]
             self.public = RateRegression(
-                self.sampling.distribution.__name__, coefficients, 1 / population.phi
+                self.sampling.distribution.__name__, coefficients, float(1 / population.phi)
             )
         self.notes += self._remarks(population, sizes)
 
@@ -185,6 +191,20 @@ class FittedRatePrior(ConjugateRatePrior):
         if self.trend:
             x = np.vstack([np.ones(len(n)) if x is None else x, np.log(np.clip(n, *self._range))])
         return x if x is None or self._basis is None else self._basis @ x
+
+    @property
+    def mean_at(self) -> PriorMean:
+        if self._basis is None:
+            return super().mean_at
+        assert isinstance(self._population, Population)
+        return self._linear_mean(0.0, self._population.coefficients)
+
+    def _linear_mean(self, intercept: float, slopes: Floats) -> PriorMean:
+        """From `slopes` of the `_predictors`."""
+        scale = "logit" if self.sampling.c == 1 else "log"
+        if self._basis is None or not len(slopes):
+            return PriorMean(intercept, scale=scale)
+        return PriorMean(intercept, slopes @ self._basis, scale, self._range if self.trend else None)
 
     def _remarks(self, population: Population, sizes: Floats) -> list[str]:
         notes = []
@@ -249,11 +269,11 @@ class Automatic(FittedRatePrior):
         fitted = tallies is self._tallies
         return Repeated(FlexiblePosterior(self._flexible, units, x, level, fitted=fitted), rows)
 
-    def mean(self, x: Floats | None, n: Floats) -> Floats:
+    @property
+    def mean_at(self) -> PriorMean:
         if self._flexible is None:
-            return super().mean(x, n)
-        linear = self._flexible.linear_mean(self._predictors(x, n))
-        return self._likelihoods(n, n).natural(np.full(len(n), linear))
+            return super().mean_at
+        return self._linear_mean(self._flexible.centre + self._flexible.origin, self._flexible.slopes)
 
     def below(self, points: Floats, x: Floats | None, n: Floats) -> Floats:
         if self._flexible is None:
@@ -279,8 +299,9 @@ class NonparametricRatePrior(RatePrior):
             return self._mixture
         return self._mixture.score(*tallies.discounted, tallies.n > 0)
 
-    def mean(self, x: Floats | None, n: Floats) -> Floats:
-        return np.full(len(n), self.public.mean)
+    @property
+    def mean_at(self) -> PriorMean:
+        return PriorMean(self.public.mean)
 
     def below(self, points: Floats, x: Floats | None, n: Floats) -> Floats:
         return self.public.weights @ ((self.public.support[:, None] < points) | (points == 1))

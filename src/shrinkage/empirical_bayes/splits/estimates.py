@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from shrinkage.core.errors import ShrinkageError, counted, listing
 from shrinkage.core.threads import one_thread
 from shrinkage.display.formatting import interval_text
 from shrinkage.display.summary import Summary
+from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.splits.conditions import Conditions, adjustment
 from shrinkage.empirical_bayes.splits.differences import Differences
 from shrinkage.empirical_bayes.units.grouping import Unit, Units, right_side, unit_columns
@@ -146,7 +146,7 @@ def splits(
         SplitUncertainty(model, found.shared_variance),
         prior=prior,
         title=f"Differences in {value}: {contrast}",
-        predictor=partial(units.matcher.predict, model.estimate, prior.mean),
+        predictor=ByUnit(units.matcher, model.estimate, PriorMean(prior.mean)),
         columns={
             "raw": np.where(conditions.paired, found.raw, np.nan),
             "n": conditions.n,

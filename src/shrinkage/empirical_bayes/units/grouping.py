@@ -195,19 +195,6 @@ class Matcher:
         x[:, complete] = design.x[kept]
         return x
 
-    def predict(self, estimate: Floats, prior_mean: Any, new_data: Any) -> pd.Series:
-        """Each new row's estimate. Bind the first two with `functools.partial` to make a predictor.
-
-        An unseen unit gets `prior_mean`: a number, or a function of the covariates (columns, rows).
-        Covariates are read only if some unit is unseen.
-        """
-        codes = self.codes(new_data)
-        values = estimate[codes]
-        if (unseen := codes < 0).any():
-            prior = prior_mean(self.covariates(new_data)) if callable(prior_mean) else prior_mean
-            values = np.where(unseen, prior, values)
-        return pd.Series(values, Columns(new_data).index, name="estimate")
-
 
 def checked_weights(units: Units, name: Any) -> Floats:
     weights = units.values[name]

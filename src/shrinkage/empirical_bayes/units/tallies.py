@@ -141,12 +141,12 @@ def tally_like(data: Any, like: Tallies, history: bool | None) -> Tallies:
     return tallies.with_dispersion(like.dispersion, RowSums(*sums)) if columns.by_row else tallies
 
 
-def sizes_by_row(data: Any, columns: CountColumns, unit: Sequence[Any]) -> Floats:
+def sizes_by_row(data: Any, size: Hashable | None, unit: Sequence[Any]) -> Floats:
     """The total trials of each row's unit, or zero if the table does not say."""
     table = Columns(data)
-    if columns.size is None or columns.size not in table:
+    if size is None or size not in table:
         return np.zeros(len(table))
-    sizes = np.nan_to_num(table.numbers(columns.size))
+    sizes = np.nan_to_num(table.numbers(size))
     if not unit:
         return sizes
     keys = [table[name].to_numpy() for name in unit]

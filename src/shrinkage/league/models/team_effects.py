@@ -1,7 +1,6 @@
 """Forecasts, ratings and simulated games from one season's fitted home and away effects."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,8 @@ from scipy.special import ndtr
 
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted
+from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
+from shrinkage.empirical_bayes.units.grouping import Matcher
 from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.result import Estimates
 from shrinkage.estimates.uncertainty import Uncertainty
@@ -18,7 +19,6 @@ from shrinkage.league.models.scores import NO_SCORES
 from shrinkage.league.season.outcomes import Forecast
 from shrinkage.mixed import MixedFit
 from shrinkage.mixed.combinations import effect_sums, intercept_variance
-from shrinkage.tables.columns import Columns
 
 SIDES = ("home", "away")
 GAMES_AT_ONCE = 500_000
@@ -162,7 +162,7 @@ class TeamEffects:
             uncertainty,
             prior=Normal(0.0, float(np.sqrt(variance))),
             title=f"Team ratings: {' plus '.join(self.factors)} effect, in goals",
-            predictor=partial(lookup, pd.Series(self.strengths, self.teams)),
+            predictor=by_team(self.teams, self.strengths),
             columns={"raw": self._raw(), "n": played, "prior_mean": 0.0, **effects},
             level=level,
             notes=self.notes,
@@ -202,7 +202,5 @@ class _Independent(Uncertainty):
         yield se * rng.standard_normal((count, len(se)))
 
 
-def lookup(strengths: pd.Series, new_data: Any, unseen: float = 0.0) -> pd.Series:
-    columns = Columns(new_data)
-    found = strengths.reindex(columns["team"].to_numpy(), fill_value=unseen)
-    return pd.Series(found.to_numpy(), columns.index, name="estimate")
+def by_team(teams: pd.Index, strengths: Floats, unseen: float = 0.0) -> ByUnit:
+    return ByUnit(Matcher(teams, ["team"]), strengths, PriorMean(unseen))

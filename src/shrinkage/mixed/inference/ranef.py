@@ -1,7 +1,7 @@
 """A fit's group effects, or any other linear combinations of its effects, as `Estimates`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -26,7 +26,7 @@ from shrinkage.estimates.uncertainty import (
     normal_above,
     normal_interval,
 )
-from shrinkage.formula import INTERCEPT
+from shrinkage.formula import INTERCEPT, Coding
 from shrinkage.mixed.inference.components import covariance
 from shrinkage.mixed.inference.shapes import Blups, ShapedEffects, has_own_evidence, shaped_effects
 from shrinkage.mixed.record import FitRecord, linear_predictor
@@ -104,8 +104,8 @@ def group_effects(
         prior=Normal(0.0, float(np.sqrt(covariance(record, grouping.name).loc[term, term]))),
         prior_shape=partial(_shape, uncertainty),
         title=f"Effects of {grouping.name}" if term == INTERCEPT else f"Effects of {term} by {grouping.name}",
-        predictor=partial(_lookup, record, group, uncertainty.estimate),
         columns=partial(_columns, record, group, column, uncertainty),
+        predictor=ByLevel(structure.frame.coding, group, uncertainty.estimate),
         level=level,
         notes=notes(record, grouping.name),
     )
@@ -123,12 +123,19 @@ def _columns(record: FitRecord, group: int, column: int, shown: Uncertainty) -> 
     return details
 
 
-def _lookup(record: FitRecord, group: int, estimate: Floats, new_data: Any) -> pd.Series:
-    coding = record.structure.frame.coding
-    values = np.append(estimate, 0.0)[coding.group_codes(new_data, group)]
-    if (shares := coding.group_shares(new_data, group)) is not None:
-        values = (values * shares).sum(0)
-    return pd.Series(values, Columns(new_data).index, name="estimate")
+@dataclass(frozen=True, eq=False)
+class ByLevel:
+    """Each new row's effect in one grouping, which is zero for a level that was never seen."""
+
+    coding: Coding
+    group: int
+    estimate: Floats
+
+    def __call__(self, new_data: Any) -> pd.Series:
+        values = np.append(self.estimate, 0.0)[self.coding.group_codes(new_data, self.group)]
+        if (shares := self.coding.group_shares(new_data, self.group)) is not None:
+            values = (values * shares).sum(0)
+        return pd.Series(values, Columns(new_data).index, name="estimate")
 
 
 def _observations(record: FitRecord) -> Floats | None:

@@ -1,7 +1,6 @@
 """Forecasts, ratings and simulated games from the filters as they stand."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from shrinkage.league.models.dynamic.snapshot import Snapshot
 from shrinkage.league.models.dynamic.state import Games
 from shrinkage.league.models.protocol import NOT_READ
 from shrinkage.league.models.scores import Scores
-from shrinkage.league.models.team_effects import lookup
+from shrinkage.league.models.team_effects import by_team
 from shrinkage.league.season.outcomes import Forecast
 
 GAMES_AT_ONCE = 100_000
@@ -109,7 +108,7 @@ class Strengths:
             uncertainty,
             prior=Normal(0.0, float(np.sqrt(np.mean(self._rated**2 + uncertainty.se**2)))),
             title=f"Team ratings: attack plus defence, in {self.scored_in}",
-            predictor=partial(lookup, pd.Series(self._rated, self.teams), unseen=self._outsider),
+            predictor=by_team(self.teams, self._rated, self._outsider),
             columns={"raw": raw, "n": played, "attack": self.attack, "defence": self.defence},
             level=level,
             notes=self.notes,

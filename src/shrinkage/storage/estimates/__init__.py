@@ -1,0 +1,1 @@
+"""Every kind of `Estimates` as a document of named quantities, and back."""
