@@ -83,6 +83,7 @@ nav:
       - reference/command-line.md
       - reference/results-files.md
       - reference/reports.md
+      - reference/saved-files.md
       - reference/limits.md
   - Methods:
       - methods/methods.md

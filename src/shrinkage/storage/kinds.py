@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from shrinkage.league import LeagueFit
 from shrinkage.mixed.fit import GeneralisedMixedFit, MixedFit
 from shrinkage.storage.estimates.documents import ESTIMATES_TYPES, describe_estimates, restore_estimates
+from shrinkage.storage.league.fits import describe_league, restore_league
 from shrinkage.storage.mixed import fits
 
 
@@ -16,6 +18,7 @@ class Kind(NamedTuple):
 
 
 KINDS: list[Kind] = [
+    Kind("league fit", LeagueFit, describe_league, restore_league),
     Kind("linear mixed fit", MixedFit, fits.describe, fits.restore),
     Kind("generalised mixed fit", GeneralisedMixedFit, fits.describe, fits.restore),
     *(Kind("estimates", each, describe_estimates, restore_estimates) for each in ESTIMATES_TYPES),
