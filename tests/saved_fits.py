@@ -13,7 +13,7 @@ def table(groups=12, visits=6):
     rng, n = np.random.default_rng(7), groups * visits
     g, t, h = np.arange(n) // visits, np.arange(n) % visits, rng.integers(0, 5, n)
     x, f = rng.normal(size=n), rng.choice(["a", "b", "c"], n)
-    eta = 0.5 * x + 0.4 * (f == "b") + 0.8 * rng.normal(size=groups)[g] + 0.5 * rng.normal(size=5)[h]
+    eta = 0.5 * x + 0.4 * (f == "b") + 1.2 * rng.normal(size=groups)[g] + 0.8 * rng.normal(size=5)[h]
     chance = 1 / (1 + np.exp(-eta))
     columns = {
         "g": [f"g{i}" for i in g],
@@ -25,12 +25,12 @@ def table(groups=12, visits=6):
         "twice": 2 * x,
         "f": f,
         "w": rng.uniform(0.5, 2, n),
-        "y": eta + 0.4 * rng.normal(size=groups)[g] * x + rng.normal(size=n),
+        "y": eta + 0.9 * rng.normal(size=groups)[g] * x + rng.normal(size=n),
         "won": np.where(rng.random(n) < chance, "yes", "no"),
         "hits": rng.binomial(9, rng.beta(6 * chance, 6 - 6 * chance)),
         "count": rng.poisson(np.exp(1.5 + eta) * rng.gamma(4, 1 / 4, n)) * (rng.random(n) > 0.25),
         "amount": rng.gamma(4, np.exp(eta) / 4),
-        "share": rng.beta(20 * chance, 20 - 20 * chance),
+        "share": rng.beta(20 * chance + 1, 21 - 20 * chance),
         "grade": np.array(["low", "mid", "high"])[np.digitize(eta + rng.logistic(size=n), [-0.7, 0.9])],
     }
     return pd.DataFrame(columns, pd.RangeIndex(100, 100 + n))
@@ -69,7 +69,7 @@ def _empty_cell():
 
 MODELS = {
     "linear": _lmer(
-        "y ~ f * scale(x) + twice + offset(t) + (1 + x | g) + (1 | h)", weights="w", contrasts="sum"
+        "y ~ f * scale(x) + twice + offset(t / 20) + (1 + x | g) + (1 | h)", weights="w", contrasts="sum"
     ),
     "bases": _lmer(
         "y ~ poly(x, 2) + bs(w, df = 4) + f + (1 | g/f) + (1 | h)", reml=False, contrasts={"f": "b"}
@@ -93,7 +93,7 @@ MODELS = {
     "binomial": _glmer("won ~ x + f + (1 | g)", "binomial", link="probit", quadrature=5),
     "crossed binomial": _glmer("won ~ x + f + (1 | g) + (1 | h)", "binomial", quadrature=9),
     "generalised": _glmer(
-        "count ~ x + f + offset(log(w)) + (1 | g)", "negative-binomial", zero="x", quadrature=1
+        "count ~ x + f + offset(w / 10) + (1 | g)", "negative-binomial", zero="x", quadrature=1
     ),
     "gamma": _glmer("amount ~ x + f + (1 | g) + (1 | h)", "gamma", dispersion="f"),
     "beta": _glmer("share ~ x + f + (1 | g)", "beta", priors="weak", quadrature=1),
