@@ -87,6 +87,7 @@ nav:
       - reference/limits.md
   - Methods:
       - methods/methods.md
+      - methods/agreement.md
       - methods/solvers.md
       - methods/methods-empirical-bayes.md
       - methods/forecasts.md
