@@ -129,10 +129,33 @@ def mixed(formula: str, rows: int, folder: Path, share: int = 1, family: str | N
     yield "r2", fit.r2
     yield "residual plot", lambda: draw(fit.plot_residuals)
     yield "simulate 10", lambda: fit.simulate(10, rng=0)
-    if len(fit.coefficients) < 100:  # each coefficient's profile is several fits
-        yield "confint", fit.confint
+    yield "confint", fit.confint
+    yield "influence", lambda: fit.influence(group)
+    yield "bootstrap 10", lambda: fit.confint(method="bootstrap", replicates=10, rng=0)
     yield "report", lambda: sh.report(fit, folder / "report.html")
     yield "command", lambda: run("fit", file, formula, *(["--family", family] if family else []))
+
+
+def structured(kind: str, rows: int, folder: Path) -> Steps:
+    """Six visits of each animal in a pedigree, with related animals or with correlated visits."""
+    rng, animals = np.random.default_rng(rows), rows // 12
+    animal, visit = np.divmod(np.arange(6 * animals), 6)
+    born = np.arange(animals)
+    generation = born // (size := animals // 10) - 1
+    sire, dam = (
+        generation * size + rng.integers(*ends, animals) for ends in ((0, size // 20 + 1), (size // 2, size))
+    )
+    parents = pd.DataFrame({"animal": born + 1, "sire": sire + 1, "dam": dam + 1}).clip(lower=0)
+    score = rng.normal(size=animals)[animal] + np.convolve(rng.normal(size=len(animal)), [1, 0.5], "same")
+    data = pd.DataFrame({"animal": animal + 1, "visit": visit, "arm": animal % 3, "score": score})
+    options: dict[str, Any] = {"residual": "ar1(visit | animal)"}
+    if kind == "pedigree":
+        options = {"relationships": {"animal": (yield "pedigree", lambda: sh.Pedigree(parents))}}
+    fit = yield "fit", lambda: sh.lmer("score ~ factor(arm) + visit + (1 | animal)", data, **options)
+    yield "print", lambda: repr(fit)
+    yield "Kenward-Roger", lambda: fit.anova(method="kenward-roger")
+    yield from estimate_steps(fit.ranef("animal"), None)
+    yield "confint", fit.confint
 
 
 def units(name: str, rows: int, folder: Path, **options: str) -> Steps:
@@ -169,6 +192,7 @@ def designs(rows: int, folder: Path) -> Steps:
     order = {ROWS["small"]: 2, ROWS["large"]: 7}.get(rows, 17)
     plane = yield "fit", lambda: sh.designs.bibd(order**2 + order + 1, order + 1, rng=0)
     yield "rcbd", lambda: sh.designs.rcbd(rows // 100, 4, rng=0)
+    yield "alpha", lambda: sh.designs.alpha(order**2 * 4, 2 * order, 3, rng=0)
     yield "efficiency", lambda: sh.designs.efficiency(plane)
     yield "compare_estimators", lambda: sh.designs.compare_estimators(plane, rng=0)
 
@@ -179,6 +203,7 @@ def league(model: str, rows: int, folder: Path) -> Steps:
     fit = yield "fit", lambda: sh.league.fit(games, model)
     yield "predict", fit.predict
     yield "standings", fit.standings
+    yield "history", fit.history
     yield "print", lambda: repr(fit)
     yield from estimate_steps(fit.ratings(), None)
     yield "backtest a season", lambda: sh.league.backtest(games, model, seasons=2023).scores
@@ -194,6 +219,9 @@ CASES: dict[str, Case] = {
     ),
     "lmer-wide": partial(mixed, "score ~ arm + town + (1 | clinic)"),
     "glmer": partial(mixed, "cured ~ arm + dose + (1 | clinic) + (1 | nurse)", share=4, family="binomial"),
+    "glmer-wide": partial(mixed, "cured ~ arm + drug + (1 | clinic)", share=4, family="binomial"),
+    "pedigree": partial(structured, "pedigree"),
+    "repeated": partial(structured, "ar1"),
     "means": partial(units, "means", value="score", unit="patient"),
     "means-se": partial(units, "means", value="score", se="se"),
     "means-npmle": partial(units, "means", value="score", se="se", prior="npmle"),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
+from shrinkage.core.progress import progress
 from shrinkage.estimates.uncertainty import Positions, Repeated, Uncertainty
 
 MANY_UNITS = 4_000
@@ -23,6 +24,7 @@ class Ranks(NamedTuple):
     p_top: Floats
 
 
+@progress("Ranking")
 def rank_units(
     uncertainty: Uncertainty,
     sign: int,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.model.cholesky import triangular_times
@@ -35,6 +36,7 @@ def coefficient_root(fit: Fit) -> Floats:
 
 @remembered
 @one_thread()
+@progress("Standard errors")
 def entry_covariance(fit: GeneralisedFit) -> Floats:
     """Of all the parameters that were searched."""
     with np.errstate(all="ignore"):
@@ -51,6 +53,7 @@ def degrees_of_freedom(fit: Fit, contrasts: Floats) -> Floats:
 
 @remembered
 @one_thread()
+@progress("Standard errors")
 def coefficient_errors(fit: Fit) -> tuple[Floats, Floats]:
     """Each coefficient's standard error and degrees of freedom, for every response: (B, p) each."""
     if not isinstance(fit, LinearFit):
@@ -115,6 +118,7 @@ def between(form: Floats, first: Integers, second: Integers) -> Floats:
 
 @remembered
 @one_thread()
+@progress("Standard errors")
 def satterthwaite_at_optimum(fit: LinearFit) -> Satterthwaite:
     return _satterthwaite(fit, solution_at_optimum(fit), ONE)
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.memory import require
+from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import (
@@ -70,6 +71,7 @@ class KenwardRoger(NamedTuple):
 
 @remembered
 @one_thread()
+@progress("Standard errors")
 def kenward_roger(fit: LinearFit) -> KenwardRoger:
     """The parameters are the entries of S and then the scale of V, which leaves the estimates as they are."""
     if fit.problem.parameters.shaped:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage.core.arrays import Floats
+from shrinkage.core.progress import progress, tick
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.effects import Effects
@@ -141,6 +142,7 @@ class Posterior:
     def draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         chunks = self._draws(wanted, count, rng)
         while (chunk := one_thread()(next)(chunks, None)) is not None:
+            tick()
             yield chunk
 
     def _draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:
@@ -237,6 +239,7 @@ class GeneralisedPosterior(Posterior):
 
 @remembered
 @one_thread()
+@progress("Standard errors")
 def posterior(fit: Fit) -> Posterior:
     if isinstance(fit, LinearFit):
         return Posterior(fit.problem, fit.fitted.point, solution_at_optimum(fit))

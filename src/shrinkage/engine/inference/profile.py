@@ -26,6 +26,7 @@ STIFFNESSES = (40, 4e3, 4e5)
 MOST_TRIES = 40
 TOLERANCE = 1e-8
 VALUE_TOLERANCE = 1e-6  # where only the criterion's value is wanted
+BEATEN = 1e-4  # by which another minimum must be lower at a limit, for it to be sought again
 NEAR_LIMIT = 1.02  # times the rise, within which a point is kept as the next start
 
 
@@ -194,25 +195,33 @@ def _sprung(
 
 def _coefficient_limits(fit: LinearFit, positions: Integers, rise: float) -> Floats:
     """The same for a linear model's fixed coefficients, which its points do not hold."""
-    problem, both = fit.problem, positions.repeat(2)
+    problem, both, sides = fit.problem, positions.repeat(2), np.resize([-1, 1], 2 * len(positions))
     objective, guess = problem.objective(), problem.guess()
     least = objective(fit.fitted.point, ONE, curvature=False).value[0]
-    restarts = objective.cost < CHEAP and may_have_several_minima(problem.parameters)
     points = fit.fitted.point[np.zeros_like(both)]
 
-    def held_at(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
-        held = HeldObjective(problem, both[members], targets)
-        held.tolerance = VALUE_TOLERANCE
-        if restarts:
-            return search(held, guess.repeated(len(members))).value - least, targets
-        found = minimise(held, points[members], np.arange(len(members)))
+    def held(targets: Floats, members: Integers) -> HeldObjective:
+        own = HeldObjective(problem, both[members], targets)
+        own.tolerance = VALUE_TOLERANCE
+        return own
+
+    def from_last(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
+        found = minimise(held(targets, members), points[members], np.arange(len(members)))
         inside = found.value - least < NEAR_LIMIT * rise
         points[members[inside]] = found.point[inside]
         return found.value - least, targets
 
+    def from_all_starts(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
+        return search(held(targets, members), guess.repeated(len(members))).value - least, targets
+
     centre, error = fit.fitted.coefficients[0, both], np.linalg.norm(coefficient_root(fit), axis=0)[both]
-    sides = np.resize([-1, 1], len(both))
-    return _limits(held_at, centre, sides * error, sides * np.inf, rise).reshape(-1, 2)
+    limits = _limits(from_last, centre, sides * error, sides * np.inf, rise)
+    if len(both) and objective.cost < CHEAP and may_have_several_minima(problem.parameters):
+        again = ~np.isfinite(limits)
+        again |= from_all_starts(np.where(again, centre, limits), np.arange(len(both)))[0] < rise - BEATEN
+        anew = _limits(from_all_starts, np.where(again, centre, np.nan), sides * error, sides * np.inf, rise)
+        limits[again] = anew[again]
+    return limits.reshape(-1, 2)
 
 
 def _limits(

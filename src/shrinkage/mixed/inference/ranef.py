@@ -10,6 +10,7 @@ import pandas as pd
 
 from shrinkage.core.arguments import one_of
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.display.summary import Summary
 from shrinkage.engine.inference.information import level_information
@@ -43,6 +44,7 @@ class CombinationUncertainty(Uncertainty):
         super().__init__(record.value_of(wanted))
         self.record, self.wanted = record, wanted
 
+    @progress("Standard errors")
     def mean_squared_error(self) -> Floats:
         return posterior(self.record.fit).mean_squared_error(self.wanted)
 
