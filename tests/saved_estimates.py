@@ -63,6 +63,7 @@ OTHERS = {
     "consistency": lambda rows: sh.consistency(rows, "unit", "y"),
     "trial": lambda rows: sh.trial(rows.query("home"), "y", "unit", "year", checks=["u00"]),
     "ranef": lambda rows: mixed_fit().ranef("unit"),
+    "predictions": lambda rows: mixed_fit().estimates(rows.query("year == 2022"), "unit"),
     "scored": lambda rows: UPDATABLE["rates_trend"](rows).score(LATER),
     "projected": lambda rows: UPDATABLE["means_dates"](rows).project(LATER[::2]),
 }

@@ -74,6 +74,15 @@ def test_groups_come_back_with_their_posterior(reloaded):
     assert_series_equal(loaded.groups.compare(0, 1), result.groups.compare(0, 1))
 
 
+@pytest.mark.parametrize("name", ["trial", "ranef"])
+def test_normal_errors_come_back(name, reloaded):
+    result = fitted(name)
+    loaded = reloaded(result)
+    assert_series_equal(loaded.prob_above(0.3), result.prob_above(0.3), check_exact=True)
+    for a, b in [("u01", "u00"), ("u03", "u11"), ("u09", "u04")]:
+        assert_series_equal(loaded.compare(a, b, 0.8), result.compare(a, b, 0.8), rtol=1e-10)
+
+
 def test_what_was_not_saved_is_refused(reloaded):
     result = fitted("consistency")
     loaded = reloaded(result)

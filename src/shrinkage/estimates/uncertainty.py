@@ -67,6 +67,10 @@ class Uncertainty(ABC):
         """The probability that each unit's true value exceeds the threshold."""
         return normal_above(self.estimate, self.se, threshold)
 
+    def difference_errors(self, first: Positions, second: Positions) -> Floats | None:
+        """Of each pair's difference, if `difference` follows from that alone."""
+        return None
+
     def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
         pairs = np.concatenate(list(self.draws(200_000, rng, np.array([first, second]))))
         gaps = pairs[:, 0] - pairs[:, 1]

@@ -89,11 +89,8 @@ class Trial(Estimates):
 
         A small trial can shrink a real difference to nothing, so the error has Student's tails.
         """
-        found = super().compare(a, b, level, rng)
-        gap, se, df = found["difference"], found["se"], self._df
-        half = -stdtrit(df, tail_area(self.level if level is None else level)) * se
-        found[["lower", "upper", "probability"]] = gap - half, gap + half, stdtr(df, gap / se)
-        return found
+        level = self.level if level is None else level
+        return with_students_tails(super().compare(a, b, level, rng), self._df, level)
 
     def versus(self, check: Hashable | None = None, best: Best | None = None) -> pd.DataFrame:
         """Every other treatment against one, by default the best of the checks.
@@ -111,7 +108,10 @@ class Trial(Estimates):
             check = (sign * self.estimate.loc[self.checks]).idxmax()
         at, estimate = self._position(check), self.estimate.to_numpy()
         others = np.delete(np.arange(len(self)), at)
-        gap, se = estimate[others] - estimate[at], self._uncertainty.difference_errors(others, at)
+        gap, se = (
+            estimate[others] - estimate[at],
+            self._uncertainty.difference_errors(others, np.full_like(others, at)),
+        )
         found = {
             "difference": gap,
             "se": se,
@@ -317,3 +317,14 @@ class Trial(Estimates):
         if self._no_gls:
             raise ShrinkageError(self._no_gls)
         return FixedMeans.beside(self._random)
+
+
+def comparison_df(trial: Trial) -> int:
+    return trial._df
+
+
+def with_students_tails(compared: pd.Series, df: float, level: float) -> pd.Series:
+    gap, se = compared["difference"], compared["se"]
+    half = -stdtrit(df, tail_area(level)) * se
+    compared[["lower", "upper", "probability"]] = gap - half, gap + half, stdtr(df, gap / se)
+    return compared

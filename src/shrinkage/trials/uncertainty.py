@@ -26,7 +26,6 @@ class TrialUncertainty(Uncertainty):
     def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
         return self._anywhere.difference(first, second, level, rng)
 
-    def difference_errors(self, others: Positions, reference: int) -> Floats:
-        """Of each of the others less the reference."""
+    def difference_errors(self, first: Positions, second: Positions) -> Floats:
         wanted = self._means.wanted
-        return self._means.effects.uncertainty(wanted[others] - wanted[np.full_like(others, reference)]).se
+        return self._means.effects.uncertainty(wanted[first] - wanted[second]).se

@@ -55,12 +55,13 @@ class CombinationUncertainty(Uncertainty):
             for error in posterior(self.record.fit).draws(self.wanted[chosen], count, rng)
         )
 
+    def difference_errors(self, first: Positions, second: Positions) -> Floats:
+        contrasts = self.wanted[first] - self.wanted[second]
+        return np.sqrt(posterior(self.record.fit).mean_squared_error(contrasts))
+
     def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
-        contrast = self.wanted[first : first + 1] - self.wanted[second : second + 1]
-        gap, se = (
-            self.estimate[first] - self.estimate[second],
-            np.sqrt(posterior(self.record.fit).mean_squared_error(contrast)[0]),
-        )
+        gap = self.estimate[first] - self.estimate[second]
+        [se] = self.difference_errors(np.array([first]), np.array([second]))
         return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
 
 

@@ -1,7 +1,7 @@
 """A fit's predictions for some rows as `Estimates`, so that they can be ranked and compared."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,7 @@ def row_estimates(
         uncertainty,
         prior=structure.formula.text,
         title="Predictions" if scale == "response" else "Predictions on the link's scale",
-        predictor=partial(_predicted, record, groups, scale),
+        predictor=ByModel(record, included, scale),
         level=level,
         notes=left_out_notes({"a missing value": left_out} if left_out else {}),
     )
@@ -120,5 +120,14 @@ def _units(columns: Columns, names: list[Any], linear: Floats) -> tuple[Position
     return rows, labels, len(columns) - len(usable)
 
 
-def _predicted(record: FitRecord, groups: Any, scale: str, new_data: Any) -> Any:
-    return predict(record, new_data, groups, None, 0.95, scale, False).rename("estimate")
+@dataclass(frozen=True, eq=False)
+class ByModel:
+    """A fit's predictions, with the effects of the groupings in these places."""
+
+    record: FitRecord
+    included: list[int]
+    scale: str
+
+    def __call__(self, new_data: Any) -> Any:
+        groups = [self.record.structure.groupings[place].name for place in self.included]
+        return predict(self.record, new_data, groups, None, 0.95, self.scale, False).rename("estimate")

@@ -105,6 +105,9 @@ class Blups(Uncertainty):
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
         return (self.shaped or self._normal).draws(count, rng, units)
 
+    def difference_errors(self, first: Positions, second: Positions) -> Floats | None:
+        return (self.shaped or self._normal).difference_errors(first, second)
+
     def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
         if self.shaped is None:
             return self._normal.difference(first, second, level, rng)

@@ -45,13 +45,12 @@ ESTIMATES_TYPES = (
 )
 
 
-def describe_estimates(result: Estimates, rows: bool = False) -> dict[str, Any]:
-    """No `Estimates` keeps its rows, so `rows` adds nothing."""
+def describe_estimates(result: Estimates, rows: bool) -> dict[str, Any]:
     if isinstance(result, SavedEstimates):
         return stored_in(result) | _captions(result)
     if (recipe := recipe_of(result)) is None:
-        return _described(result, refitted=False)
-    return _described(result, refitted=True) | {"refit": describe_recipe(recipe, result.estimate.index)}
+        return _described(result, rows, refitted=False)
+    return _described(result, rows, refitted=True) | {"refit": describe_recipe(recipe, result.estimate.index)}
 
 
 def restore_estimates(stored: dict[str, Any]) -> Estimates:
@@ -62,7 +61,7 @@ def _captions(result: Estimates) -> dict[str, Any]:
     return {"title": result.title, "notes": list(result.notes)}
 
 
-def _described(result: Estimates, refitted: bool) -> dict[str, Any]:
+def _described(result: Estimates, rows: bool, refitted: bool) -> dict[str, Any]:
     table, public = result.table, {name for name in dir(result) if not name.startswith("_")}
     return {
         "table": table,
@@ -72,9 +71,11 @@ def _described(result: Estimates, refitted: bool) -> dict[str, Any]:
         "prior": describe_prior(result.prior),
         "prior shape": result.prior_shape,
         "summary": describe_summary(result),
-        "predict": describe_predictor(workings(result)[1], table.index),
+        "predict": describe_predictor(workings(result)[1], table.index, rows),
         "uncertainty": {} if refitted else describe_uncertainty(result),
         "attributes": {name: getattr(result, name) for name in ATTRIBUTES if name in public},
-        "parts": {name: _described(getattr(result, name), refitted) for name in PARTS if name in public},
+        "parts": {
+            name: _described(getattr(result, name), rows, refitted) for name in PARTS if name in public
+        },
         "left out": sorted(public - {*dir(Estimates), *COMMON, *ATTRIBUTES, *PARTS}),
     }

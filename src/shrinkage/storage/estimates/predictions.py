@@ -16,12 +16,15 @@ from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.units.grouping import Matcher, are_row_numbers
 from shrinkage.formula.description import describe_coding, restore_coding
 from shrinkage.mixed.inference.ranef import ByLevel
+from shrinkage.mixed.inference.row_estimates import ByModel
 from shrinkage.storage.estimates.labels import describe_labels, restore_labels
+from shrinkage.storage.mixed.fits import describe_record, restore_record
 
 SHIFTS = {"identity": Shift(), "log": Shift(curved=True), "logit": Shift(curved=True, c=1)}
 
 
-def describe_predictor(predictor: Any, labels: pd.Index) -> dict[str, Any]:
+def describe_predictor(predictor: Any, labels: pd.Index, rows: bool = False) -> dict[str, Any]:
+    """`rows` are kept only by a mixed fit that makes the predictions."""
     if isinstance(predictor, ByUnit):
         return {
             "by": "unit",
@@ -47,7 +50,12 @@ def describe_predictor(predictor: Any, labels: pd.Index) -> dict[str, Any]:
         }
     if isinstance(owner := getattr(predictor, "__self__", None), DriftingEstimates):
         return _describe_forecast(forecast_of(owner), labels)
-    return {"by": "model"}
+    if isinstance(predictor, ByModel):
+        fit = describe_record(predictor.record, rows)
+        return {"by": "model", "fit": fit, "groupings": predictor.included, "scale": predictor.scale}
+    raise ShrinkageError(
+        "Cannot save these estimates, whose way of predicting is not one of shrinkage's own."
+    )
 
 
 def restore_predictor(stored: dict[str, Any], labels: pd.Index) -> Any:
@@ -67,15 +75,8 @@ def restore_predictor(stored: dict[str, Any], labels: pd.Index) -> Any:
         case "period":
             return _restore_forecast(stored, labels)
         case "model":
-            return _needs_model
+            return ByModel(restore_record(stored["fit"]), stored["groupings"], stored["scale"])
     raise ValueError("an unknown way to predict")
-
-
-def _needs_model(new_data: Any) -> pd.Series:
-    raise ShrinkageError(
-        "A saved table of predictions does not hold the model that made them. Save the fit, and predict "
-        "from that."
-    )
 
 
 def _describe_matcher(matcher: Matcher, labels: pd.Index) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from shrinkage.storage.estimates.priors import restore_prior
 from shrinkage.storage.estimates.recipes import restore_recipe
 from shrinkage.storage.estimates.summaries import shown_tables
 from shrinkage.storage.estimates.uncertainty import REMEDY, SavedUncertainty
+from shrinkage.trials.result import with_students_tails
 
 MOVED = 0.01  # of a standard error: a refit that differs by more is not the fit that was saved
 ATTRIBUTES = ("half_life", "coefficients", "control", "checks", "heritability", "average_sed")
@@ -82,6 +83,10 @@ class SavedEstimates(Estimates):
         if ranks is not None and within is None and asked == (stored["best"], stored["level"], 0, 10):
             return ranks.copy()
         return super().ranks(best, level, rng, top=top, within=within)
+
+    def compare(self, a: Hashable, b: Hashable, level: float | None = None, rng: Seed = 0) -> pd.Series:
+        found, df = super().compare(a, b, level, rng), self._stored["uncertainty"].get("df of differences")
+        return found if df is None else with_students_tails(found, df, self.level if level is None else level)
 
     def summary(self) -> Summary:
         stored = self._stored["summary"]
@@ -154,6 +159,10 @@ class UpdatableEstimates(RefittedEstimates):
     def update(self, new_rows: Any) -> Estimates:
         """A new result, as if fitted to the earlier rows and these together. The prior is learned again."""
         return self._recipe.updated(new_rows)
+
+    def score(self, new_data: Any, history: bool | None = None) -> Estimates:
+        """Estimate the units of another table under this prior, as the result that was saved would."""
+        return self._left_out("score")(new_data, history)
 
 
 def stored_in(result: SavedEstimates) -> dict[str, Any]:

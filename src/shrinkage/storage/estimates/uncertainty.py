@@ -13,14 +13,16 @@ from shrinkage.empirical_bayes.means.arcsine import ArcsineUncertainty
 from shrinkage.empirical_bayes.splits.estimates import SplitEstimates, SplitUncertainty
 from shrinkage.estimates.ranking import MANY_UNITS
 from shrinkage.estimates.result import Estimates, workings
-from shrinkage.estimates.uncertainty import Positions, Uncertainty, normal_above
+from shrinkage.estimates.uncertainty import Difference, Positions, Uncertainty, normal_above, normal_interval
 from shrinkage.populations.normal import NormalModel, NormalUncertainty
+from shrinkage.trials.result import Trial, comparison_df
 
+MOST_PAIRED = 200  # units, for every pair of which the error of the difference is kept
 REMEDY = "Call it before saving, or save the fit that this result came from."
 
 
 def describe_uncertainty(result: Estimates) -> dict[str, Any]:
-    """A normal population's own model; or else the default ranks, and whether each error is normal."""
+    """A normal population's own model; or else the default ranks, and whichever errors are normal."""
     uncertainty = workings(result)[0]
     inner = uncertainty.angles if isinstance(uncertainty, ArcsineUncertainty) else uncertainty
     if type(result) in (Estimates, SplitEstimates) and isinstance(inner, NormalUncertainty):
@@ -37,7 +39,17 @@ def describe_uncertainty(result: Estimates) -> dict[str, Any]:
         }
         return {"normal model": model}
     ranks = result.ranks() if len(result) <= MANY_UNITS else None
-    return {"ranks": ranks, "normal errors": _has_normal_errors(uncertainty)}
+    pairs = (
+        uncertainty.difference_errors(*np.tril_indices(len(result), -1))
+        if 1 < len(result) <= MOST_PAIRED
+        else None
+    )
+    return {
+        "ranks": ranks,
+        "normal errors": _has_normal_errors(uncertainty),
+        "errors of differences": pairs,  # the lower triangle, row by row
+        "df of differences": comparison_df(result) if isinstance(result, Trial) else None,
+    }
 
 
 def _has_normal_errors(uncertainty: Uncertainty) -> bool:
@@ -72,10 +84,21 @@ class SavedUncertainty(Uncertainty):
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
         return self._model.draws(count, rng, units)
 
+    def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
+        if (errors := self._stored.get("errors of differences")) is None:
+            return self._model.difference(first, second, level, rng)
+        row, column = max(first, second), min(first, second)
+        gap, se = self.estimate[first] - self.estimate[second], errors[row * (row - 1) // 2 + column]
+        return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
+
     @cached_property
     def _model(self) -> Uncertainty:
         if (stored := self._stored.get("normal model")) is None:
-            kept = "" if self._stored.get("ranks") is None else " Only ranks() with no arguments was."
+            kept = (
+                ""
+                if self._stored.get("ranks") is None
+                else " Of the ranks, only those with no arguments were."
+            )
             raise ShrinkageError(
                 f"This needs the units' joint uncertainty, which was not saved.{kept} {REMEDY}"
             )
