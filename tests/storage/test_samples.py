@@ -23,6 +23,11 @@ def test_a_sample_gives_its_answers(path):
             assert found[name] == near, (question["ask"], name)
 
 
+def test_every_kind_has_a_sample():
+    kinds = {archive.read(path)["kind"] for path in SAMPLES.rglob("*.shrinkage")}
+    assert kinds == {kind.name for kind in KINDS}
+
+
 @pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.shrinkage")), ids=lambda path: path.stem)
 def test_every_sample_opens_as_its_kind(path):
     name = archive.read(path)["kind"]

@@ -31,6 +31,7 @@ COMMANDS = (
     "league",
     "backtest",
     "design",
+    "predict",
 )
 INTERPRETED = 0.15  # seconds, or about half of what it takes to load Numba
 

@@ -33,6 +33,7 @@ from shrinkage.mixed.inference.overdispersion import Overdispersion, overdispers
 from shrinkage.mixed.inference.ranef import EffectPrior, GroupEffects
 from shrinkage.mixed.inference.row_estimates import row_estimates
 from shrinkage.mixed.inference.slopes import MarginalSlopes
+from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
 
 if TYPE_CHECKING:
@@ -504,3 +505,7 @@ class GeneralisedMixedFit(MixedFit):
             for a sound model, or less where groups are small. `p_value` allows for small expected counts.
         """
         return overdispersion(self._record)
+
+
+def structure_of(fit: MixedFit) -> Structure:
+    return fit._record.structure

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkage.core import memory
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.storage.values import from_json, to_json
 from shrinkage.tables.files.writing import check_destination, write_bytes
@@ -79,10 +80,11 @@ def _foreign(path: Path, pickle: bool = False) -> ShrinkageError:
 def _check(file: zipfile.ZipFile, path: Path, size: int) -> None:
     if "format.json" not in file.namelist():
         raise _foreign(path)
-    if sum(member.file_size for member in file.filelist) > MOST_EXPANSION * size:
+    if (unpacked := sum(member.file_size for member in file.filelist)) > MOST_EXPANSION * size:
         raise ShrinkageError(
             f"{str(path)!r} would expand to over {MOST_EXPANSION} times its size, as no saved result does."
         )
+    memory.require(2 * unpacked, f"Loading {str(path)!r}", "Use a machine with more.")
     with refusing_damage(path):
         header = json.loads(_content(file, "format.json"))
     if not isinstance(header, dict) or header.get("format") != FORMAT:

@@ -6,7 +6,7 @@ import typer
 
 from shrinkage.cli.shared.estimates import UnitOption, View
 from shrinkage.cli.shared.inputs import File, Reader, columns
-from shrinkage.cli.shared.output import Output
+from shrinkage.cli.shared.output import SavingOutput
 
 
 def command(
@@ -25,7 +25,7 @@ def command(
     *,
     reader: Reader,
     view: View,
-    out: Output,
+    out: SavingOutput,
 ) -> None:
     """Estimate how steady each unit is from game to game.
 
@@ -41,3 +41,4 @@ def command(
         data, unit, value, successes=successes, trials=trials, margin=margin, level=view.level
     )
     view.write(out, result)
+    out.keep(result)

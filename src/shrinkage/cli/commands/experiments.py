@@ -6,7 +6,7 @@ import typer
 
 from shrinkage.cli.shared.estimates import View
 from shrinkage.cli.shared.inputs import File, Reader, columns
-from shrinkage.cli.shared.output import Output
+from shrinkage.cli.shared.output import SavingOutput
 from shrinkage.core.errors import ShrinkageError
 
 
@@ -33,7 +33,7 @@ def command(
     *,
     reader: Reader,
     view: View,
-    out: Output,
+    out: SavingOutput,
 ) -> None:
     """Shrink the lifts of many A/B tests, and say which arm to pick.
 
@@ -56,3 +56,4 @@ def command(
         data, tests, arm, successes, trials, label, best=view.best or "high", level=view.level
     )
     view.write(out, result if new is None else result.score(new), by_label=True)
+    out.keep(result)

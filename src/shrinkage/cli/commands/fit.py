@@ -28,7 +28,7 @@ from shrinkage.cli.commands.fit_options import (
 from shrinkage.cli.commands.priors import parse_priors, split_shape
 from shrinkage.cli.shared.estimates import RankWithinOption, TopOption
 from shrinkage.cli.shared.inputs import File, Reader, with_plain_labels
-from shrinkage.cli.shared.output import Level, Output, check_level
+from shrinkage.cli.shared.output import FitOutput, Level, check_level
 from shrinkage.core.errors import ShrinkageError
 
 if TYPE_CHECKING:
@@ -177,7 +177,7 @@ def command(
     average: Annotated[
         bool, typer.Option("--average", help="Average predictions and means over all groups.")
     ] = False,
-    out: Output,
+    out: FitOutput,
 ) -> None:
     """Fit a linear or generalised mixed model.
 
@@ -265,7 +265,10 @@ def command(
         raise ShrinkageError("Standard input can be read only once. Give --relationship a file.")
     out.check(file, rows, *files.values())
     needs_rows = (
-        show in ("fitted", "lrt") or method == "bootstrap" or (show == "confint" and replicates is not None)
+        out.save_rows
+        or show in ("fitted", "lrt")
+        or method == "bootstrap"
+        or (show == "confint" and replicates is not None)
     )
     read = reader.load if needs_rows else reader.stream
     data: Any = read(file, inputs.model_columns([*formulas, *others], within, weights, family))
@@ -334,3 +337,4 @@ def command(
         ranking = (top, rank_within or None) if show == "ranks" else None
         views.show_effects(out, result, views.picked(result.random_terms, group, term), level, ranking, shape)
     out.write_report(result, level=level)
+    out.keep(result, out.save_rows)

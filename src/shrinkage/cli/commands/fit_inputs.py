@@ -25,7 +25,9 @@ def model_columns(
     if response in formulas[0].columns and family not in ("binomial", "ordinal"):  # which may be text
         numbers.append(response)
     wanted = _distinct(part.columns for part in (*formulas, residual) if part)
-    return columns(_labels(formulas, residual), numbers, wanted)._replace(members=_members(formulas))
+    return columns(label_columns(formulas, residual), numbers, wanted)._replace(
+        members=member_columns(formulas)
+    )
 
 
 def new_rows(
@@ -40,16 +42,22 @@ def new_rows(
     from shrinkage.tables.files import read_table
     from shrinkage.tables.partitions import Partitions
 
-    names = _distinct(
+    names = new_columns(formulas, residual, weights)
+    like = data.head(names) if isinstance(data, Partitions) else data[names]
+    labels, members = label_columns(formulas, residual), member_columns(formulas)
+    return read_table(locate(file), labels=labels, members=members, like=like, encoding=encoding)
+
+
+def new_columns(
+    formulas: "Sequence[Formula]", residual: "ResidualFormula | None", weights: str | None
+) -> list[str]:
+    return _distinct(
         [
             *([name for name, _ in (*formula.right_reads, *formula.member_reads)] for formula in formulas),
             residual.columns if residual else (),
             [weights] if weights else (),
         ]
     )
-    like = data.head(names) if isinstance(data, Partitions) else data[names]
-    labels, members = _labels(formulas, residual), _members(formulas)
-    return read_table(locate(file), labels=labels, members=members, like=like, encoding=encoding)
 
 
 def relationship_files(given: Sequence[str], formulas: "Sequence[Formula]") -> dict[str, str]:
@@ -89,11 +97,11 @@ def _groups(formula: "Formula") -> list[str]:
     return [terms.name for terms in formula.random]
 
 
-def _labels(formulas: "Sequence[Formula]", residual: "ResidualFormula | None") -> list[str]:
+def label_columns(formulas: "Sequence[Formula]", residual: "ResidualFormula | None") -> list[str]:
     return _distinct(part.label_columns for part in (*formulas, residual) if part)
 
 
-def _members(formulas: "Sequence[Formula]") -> list[list[str]]:
+def member_columns(formulas: "Sequence[Formula]") -> list[list[str]]:
     terms = [terms for formula in formulas for terms in formula.random if terms.weights]
     return [[member.value for member in own.factors] for own in terms]
 

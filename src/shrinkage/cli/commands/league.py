@@ -15,7 +15,7 @@ from shrinkage.cli.shared.games import (
     deducted,
     signal_names,
 )
-from shrinkage.cli.shared.output import THE_REST, Output
+from shrinkage.cli.shared.output import THE_REST, FitOutput, Output
 from shrinkage.core.errors import ShrinkageError
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def command(
     ] = None,
     *,
     reader: GameReader,
-    out: Output,
+    out: FitOutput,
 ) -> None:
     """Rate a league's teams and forecast the rest of the season.
 
@@ -158,13 +158,10 @@ def command(
     else:
         line = total[0] if total else result.usual_total
         table = result.predict(draw_threshold=draw_threshold, total=line)
-        if "p_over" in table and not result.sport.is_football and (out.path or out.form != "table"):
-            table.attrs["notes"].append(f"p_over is the chance of over {line:g} {result.sport.scores}.")
-        summary = _summary(
-            result, "Remaining fixtures", {"": table} if out.path else _next_games(table, result), table
-        )
+        summary = of_fixtures(out, result, "Remaining fixtures", table, line)
     out.show(summary if files else replace(summary, notes=[*summary.notes, EXAMPLE_NOTE]), table)
     out.write_report(result, top=top, relegated=relegated, level=level, **rules)
+    out.keep(result, out.save_rows)
 
 
 def _summary(
@@ -173,6 +170,14 @@ def _summary(
     from shrinkage.display.summary import Summary
 
     return Summary(title, result.facts, shown, [*result.notes, *table.attrs.get("notes", [])])
+
+
+def of_fixtures(
+    out: Output, result: "LeagueFit", title: str, table: "pd.DataFrame", line: float
+) -> "Summary":
+    if "p_over" in table and not result.sport.is_football and (out.path or out.form != "table"):
+        table.attrs["notes"].append(f"p_over is the chance of over {line:g} {result.sport.scores}.")
+    return _summary(result, title, {"": table} if out.path else _next_games(table, result), table)
 
 
 def _ratings(result: "LeagueFit", level: float) -> "Shown":

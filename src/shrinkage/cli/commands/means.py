@@ -15,7 +15,7 @@ from shrinkage.cli.shared.estimates import (
     check_groups,
 )
 from shrinkage.cli.shared.inputs import File, Reader, columns
-from shrinkage.cli.shared.output import Output
+from shrinkage.cli.shared.output import SavingOutput
 from shrinkage.core.errors import ShrinkageError
 
 
@@ -51,7 +51,7 @@ def command(
     *,
     reader: Reader,
     view: View,
-    out: Output,
+    out: SavingOutput,
 ) -> None:
     """Shrink each unit's mean towards the population's.
 
@@ -89,6 +89,7 @@ def command(
         level=view.level,
     )
     view.write(out, result.groups if groups else result)
+    out.keep(result)
 
 
 def _target(text: str) -> Any:

@@ -16,7 +16,7 @@ from shrinkage.cli.shared.estimates import (
     check_groups,
 )
 from shrinkage.cli.shared.inputs import File, Reader, columns
-from shrinkage.cli.shared.output import Output
+from shrinkage.cli.shared.output import SavingOutput
 from shrinkage.core.errors import ShrinkageError
 
 PRIORS = 'beta, gamma, npmle, "beta(79,225)" or "gamma(2,100)"'
@@ -51,7 +51,7 @@ def command(
     *,
     reader: Reader,
     view: View,
-    out: Output,
+    out: SavingOutput,
 ) -> None:
     """Shrink proportions, or counts over an exposure.
 
@@ -81,6 +81,7 @@ def command(
     }
     result: Any = rates(data, successes, trials, unit or None, covariates, trend, chosen, **options)
     view.write(out, result.groups if groups else result)
+    out.keep(result)
 
 
 def _parse_prior(text: str, poisson: bool) -> Any:

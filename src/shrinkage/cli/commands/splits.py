@@ -6,7 +6,7 @@ import typer
 
 from shrinkage.cli.shared.estimates import UnitOption, View
 from shrinkage.cli.shared.inputs import File, Reader, columns, with_plain_labels
-from shrinkage.cli.shared.output import Output
+from shrinkage.cli.shared.output import SavingOutput
 
 
 def command(
@@ -33,7 +33,7 @@ def command(
     *,
     reader: Reader,
     view: View,
-    out: Output,
+    out: SavingOutput,
 ) -> None:
     """Shrink each unit's difference between two conditions.
 
@@ -47,7 +47,9 @@ def command(
     out.check(file)
     labels = [*(unit or []), *(cluster or [])]
     data = reader.load(file, columns(labels, [value], _read_by(split), adjust, "--adjust"))
-    view.write(out, splits(data, unit, split, value, adjust, cluster=cluster or None, level=view.level))
+    result = splits(data, unit, split, value, adjust, cluster=cluster or None, level=view.level)
+    view.write(out, result)
+    out.keep(result)
 
 
 def _read_by(split: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import typer
 
 from shrinkage.cli.shared.estimates import View
 from shrinkage.cli.shared.inputs import Reader, columns
-from shrinkage.cli.shared.output import Output
+from shrinkage.cli.shared.output import SavingOutput
 from shrinkage.cli.shared.relationships import read_relationships
 from shrinkage.core.errors import ShrinkageError, listing
 
@@ -80,7 +80,7 @@ def command(
     *,
     reader: Reader,
     view: View,
-    out: Output,
+    out: SavingOutput,
 ) -> None:
     """Estimate and rank the treatments of a trial, at one site or several.
 
@@ -146,11 +146,13 @@ def command(
         shown = getattr(result, name)()
     else:
         view.write(out, result, **details)
+        out.keep(result)
         return
     summary = result.summary()
     summary = replace(summary, facts=[*summary.facts, *facts], tables={"": shown})
     out.show(summary, shown, details | {name: shown, "summary": summary.facts, "notes": summary.notes})
     out.write_report(result, best=view.best, top=top)
+    out.keep(result)
 
 
 def _check_names(typed: list[str], treatments: "pd.Series") -> list[str]:

@@ -36,6 +36,20 @@ Signals = Annotated[
 DrawThreshold = Annotated[
     float, typer.Option(metavar="GOALS", help="Pick a draw if the expected goal difference is within this.")
 ]
+ColumnNames = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ROLE=HEADING", help="Name a ColumnNames = home_goals=Scored. May be repeated."),
+]
+DayFirst = Annotated[
+    bool | None,
+    typer.Option("--day-first/--month-first", help="How to read 03/04/2024, where the file cannot show it."),
+]
+
+
+def column_names(given: list[str] | None) -> dict[str, str]:
+    from shrinkage.league.reading.headings import checked_columns
+
+    return checked_columns(_pairs(given, "--column", "home=Host"))
 
 
 @dataclass(frozen=True)
@@ -44,16 +58,8 @@ class GameReader:
         list[str] | None,
         typer.Option(metavar="OLD=NEW", help="Rename a team: Spurs=Tottenham. May be repeated."),
     ] = None
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ROLE=HEADING", help="Name a column: home_goals=Scored. May be repeated."),
-    ] = None
-    day_first: Annotated[
-        bool | None,
-        typer.Option(
-            "--day-first/--month-first", help="How to read 03/04/2024, where the file cannot show it."
-        ),
-    ] = None
+    column: ColumnNames = None
+    day_first: DayFirst = None
     where: Annotated[
         list[str] | None,
         typer.Option(
@@ -68,12 +74,11 @@ class GameReader:
         """A condition tests the games as read or, if it names other columns, the files' own rows."""
         from shrinkage.formula import condition_columns
         from shrinkage.league.reading.games import read_wanted
-        from shrinkage.league.reading.headings import checked_columns
         from shrinkage.league.reading.schema import CORE, MEASURES
         from shrinkage.league.reading.sources import Options
 
         renamed = _pairs(self.alias, "--alias", "Spurs=Tottenham")
-        named = checked_columns(_pairs(self.column, "--column", "home=Host"))
+        named = column_names(self.column)
         tests = list(filter(None, map(with_plain_labels, self.where or [])))
         first = [test for test in tests if not set(condition_columns(test)) <= {*CORE, *MEASURES}]
         sources = [locate(file) for file in files]

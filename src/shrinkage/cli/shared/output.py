@@ -1,4 +1,4 @@
-"""--format, --output and --report, for every command."""
+"""--format, --output and --report, for every command, and --save for those whose result can be saved."""
 
 import os
 import sys
@@ -106,13 +106,56 @@ class Output:
         return to_text(summary, width=FILE_WIDTH, max_rows=None) + "\n"
 
 
+@dataclass(frozen=True)
+class SavingOutput(Output):
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save the result, for shrinkage predict.")
+    ] = None
+
+    def check(self, *inputs: str | None) -> None:
+        from shrinkage.tables.files.writing import check_destination
+
+        super().check(*inputs)
+        if self.save is not None:
+            if str(self.save) == "-":
+                raise ShrinkageError("--save cannot write to standard output. Name a file.")
+            check_destination(self.save, [locate(file) for file in inputs if file])
+            _check_apart("--save", self.save, "--output", self.output)
+            _check_apart("--save", self.save, "--report", self.report)
+
+    def keep(self, result: Any, rows: bool = False) -> None:
+        """Save the result, if --save asks for it."""
+        if self.save is not None:
+            from shrinkage.storage import save
+
+            save(result, self.save, rows=rows)
+            note(f"Saved the result to {self.save}.")
+
+
+@dataclass(frozen=True)
+class FitOutput(SavingOutput):
+    """For the results that hold their rows."""
+
+    save_rows: Annotated[
+        bool, typer.Option("--save-rows", help="Keep the data's rows in the file of --save.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.save_rows and self.save is None:
+            raise ShrinkageError("--save-rows goes with --save. Add --save FILE.")
+
+
 def _check_report(report: Path, output: Path | None, sources: list[Any]) -> None:
     from shrinkage.reports import check_path
 
     check_path(report, sources)
+    _check_apart("--report", report, "--output", output)
+
+
+def _check_apart(option: str, path: Path, other: str, its: Path | None) -> None:
     # Neither file need exist yet, and many disks ignore letter case.
-    if output is not None and os.path.realpath(report).casefold() == os.path.realpath(output).casefold():
-        raise ShrinkageError(f"--report and --output both name {str(report)!r}. Give each its own file.")
+    if its is not None and os.path.realpath(path).casefold() == os.path.realpath(its).casefold():
+        raise ShrinkageError(f"{option} and {other} both name {str(path)!r}. Give each its own file.")
 
 
 def _print(text: str, for_reader: bool) -> None:

@@ -70,6 +70,17 @@ class Coding:
         """Of each variable that is a factor, by its label."""
         return {variable.label: levels for variable, levels in self._levels.items()}
 
+    @property
+    def known_values(self) -> dict[str, pd.Index]:
+        """What a file's columns are typed by: the labels that each had, or a zero if it had numbers."""
+        known = {name: pd.Index([0.0]) for name, role in self._roles.items() if role is Role.NUMBERS}
+        known |= {node.value: own for node, own in self._levels.items() if node.kind == "name"}
+        for terms, grouping in zip(self.formula.random, self.groupings, strict=True):
+            for at, factor in enumerate([] if terms.weights else terms.factors):
+                if factor.kind == "name":
+                    known[factor.value] = grouping.levels.unique(at)
+        return known
+
     def apply(
         self, data: Any, groupings: Sequence[int] | None = None, unseen: Sequence[int] = ()
     ) -> tuple[Design, Mask]:

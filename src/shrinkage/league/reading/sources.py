@@ -23,6 +23,7 @@ from shrinkage.tables.files import Cells, read_cells
 from shrinkage.tables.files.distinct import Distinct
 from shrinkage.tables.spelling import folded
 
+NO_SCORES = "Found no column of scores in {}, so its games are read as fixtures."
 NO_TEAM = re.compile(r"(?i)tb[acd]|to be (announced|confirmed|decided|determined)|bye|[-?]+|#?n/a|nan|null")
 
 
@@ -88,7 +89,7 @@ def games_of(cells: Cells, options: Options, notes: list[str]) -> pd.DataFrame:
             f"There is a score but no date in {cells.rows(pa.array(undated))}. Add the date."
         )
     if not at.keys() & {"score", "home_goals"}:
-        notes.append(f"Found no column of scores in {cells.source}, so its games are read as fixtures.")
+        notes.append(NO_SCORES.format(cells.source))
     columns = {
         "season": read_seasons(cells, at["season"], dates, notes) if "season" in at else np.nan,
         "date": dates.astype(schema.DATE),

@@ -61,7 +61,7 @@ def restore_dynamic(stored: dict[str, Any], teams: pd.Index) -> Strengths:
         pace=_restore_belief(stored["pace"], size, sign=1),
         scoring=_restore_scoring(stored["scoring"]),
         scored_in=str(stored["scored_in"]),
-        is_unscaled=stored["football_constants"],
+        is_unscaled=bool(stored["football_constants"]),
         signals=texts(stored["signals"]),
         games=int(stored["games_seen"]),
         time=number(stored["years_into_season"]),

@@ -8,7 +8,7 @@ from shrinkage.league.season.current import Race, SeasonState
 from shrinkage.league.season.formats import Unlisted
 from shrinkage.league.season.sport import Sport
 from shrinkage.league.season.table import Results, TeamRecords
-from shrinkage.storage.league.checks import number, numbers, positions
+from shrinkage.storage.league.checks import number, numbers, positions, texts
 
 RECORDS = ("wins", "ties", "losses", "overtime_wins", "overtime_losses", "goals_for", "goals_against")
 RESULTS = ("home", "away", "home_goals", "away_goals", "overtime")
@@ -42,13 +42,16 @@ def restore_season(stored: dict[str, Any]) -> SeasonState:
         year=int(stored["year"]),
         teams=stored["teams"],
         sport=Sport(
-            str(sport["scores"]), sport["has_draws"], sport["counts_wins"], number(sport["overtime_share"])
+            str(sport["scores"]),
+            bool(sport["has_draws"]),
+            bool(sport["counts_wins"]),
+            number(sport["overtime_share"]),
         ),
         n_played=int(stored["games_played"]),
         today=pd.Timestamp(stored["today"]),
         fixtures=fixtures,
         races=[_restore_table(table, fixtures, stored["teams"]) for table in stored["tables"]],
-        all_playoffs=stored["all_playoffs"],
+        all_playoffs=bool(stored["all_playoffs"]),
     )
 
 
@@ -75,8 +78,8 @@ def _restore_table(stored: dict[str, Any], fixtures: pd.DataFrame, everyone: pd.
         so_far=None if results is None else _restore_results(results, len(teams)),
         games_left=own,
         left=_sides(fixtures.iloc[own], teams),
-        added=Unlisted(note=stored["note"], doubt=stored["why_fixtures_are_unknown"]),
-        relegation=stored["relegation"],
+        added=Unlisted(note=_sentence(stored["note"]), doubt=_sentence(stored["why_fixtures_are_unknown"])),
+        relegation=bool(stored["relegation"]),
     )
 
 
@@ -84,6 +87,10 @@ def _restore_results(stored: dict[str, Any], teams: int) -> Results:
     games = len(positions(stored["home"], teams))
     positions(stored["away"], teams)
     return Results(**{name: numbers(stored[name], games) for name in RESULTS})
+
+
+def _sentence(stored: Any) -> str | None:
+    return None if stored is None else texts([stored])[0]
 
 
 def _sides(fixtures: pd.DataFrame, teams: pd.Index) -> Any:

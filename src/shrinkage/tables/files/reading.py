@@ -59,6 +59,7 @@ def read_table(
         Add the other columns as they stand, so that nothing in them is refused.
     like
         A table read earlier. Those of its columns that this file has are read, with the same types.
+        So are those of `wanted`.
     encoding
         That of a text file, such as "cp1250". By default it is detected.
 
@@ -67,7 +68,7 @@ def read_table(
     DataFrame
         Indexed by row number, as a spreadsheet shows it.
     """
-    names = list(dict.fromkeys([*wanted, *numbers, *labels] if like is None else like.columns))
+    names = list(dict.fromkeys([*wanted, *numbers, *labels] if like is None else [*like.columns, *wanted]))
     cells = read_cells(path, names, encoding)
     names = [name for name in names if cells.find(name) or (like is None and name not in optional)]
     positions = {name: cells.position(name) for name in names} or ({} if rest else cells.distinct_names())

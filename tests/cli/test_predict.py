@@ -1,0 +1,93 @@
+"""--save, and `shrinkage predict`."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.csv
+import pytest
+from league.leagues import season
+
+import shrinkage as sh
+
+MEANS = ("means", "rows.csv", "--value", "y", "--unit", "shop", "--prior", "normal")
+
+
+@pytest.fixture(autouse=True)
+def rows(run):
+    rng, shop = np.random.default_rng(0), np.arange(60) % 6
+    rows = pd.DataFrame(
+        {"shop": np.array(["007", "7", "a", "b", "c", "d"])[shop], "year": np.arange(60) // 12}
+    )
+    rows = rows.assign(
+        size=rng.choice(["1", "2", "big", "huge", "vast", "wide"], 60), y=shop + rng.normal(size=60)
+    )
+    rows.to_csv("rows.csv", index=False)
+    Path("new.csv").write_text("Shop,size,year\n7,2,5\n007,1,5\n8,1,6\n")
+    return rows
+
+
+NEW = pd.DataFrame({"shop": ["7", "007", "8"], "size": ["2", "1", "1"], "year": [5, 5, 6]})
+
+
+def table(ran):
+    assert ran.status == 0, ran.err
+    return pyarrow.csv.read_csv(io.BytesIO(ran.out.encode())).to_pandas()
+
+
+def test_estimates(run, rows):
+    shown = run(*MEANS, "--save", "saved")
+    assert run("predict", "saved").out == shown.out
+    ran, result = run("predict", "saved", "new.csv", "--format", "csv"), sh.load("saved")
+    assert table(ran).prediction.tolist() == result.predict(NEW).tolist()
+    assert table(ran).lower[:2].tolist() == result.table.lower[["7", "007"]].tolist()
+    assert np.isnan(table(ran).lower[2])
+    assert "The unit is new in 1 row" in ran.err
+
+
+def test_estimates_that_drift(run, rows):
+    run(*MEANS, "--time", "year", "--half-life", "2", "--save", "saved")
+    expected = sh.means(rows, "y", "shop", prior="normal", time="year", half_life=2).project(NEW).table
+    found = table(run("predict", "saved", "new.csv", "--format", "csv"))
+    assert found[["prediction", "lower"]].to_numpy() == pytest.approx(expected[["estimate", "lower"]])
+
+
+def test_a_mixed_model(run):
+    fit = "fit", "rows.csv", "y ~ size + year + (1 | shop)"
+    assert run(*fit, "--save", "saved").out == run("predict", "saved").out
+    for kind, options in {"confidence": (), "prediction": ("--interval", "prediction")}.items():
+        expected = table(run(*fit, "--predict", "new.csv", "--interval", kind, "--format", "csv"))
+        found = table(run("predict", "saved", "new.csv", *options, "--format", "csv"))
+        pd.testing.assert_frame_equal(found, expected, check_like=True)
+
+
+def test_a_league(run):
+    season(teams=6).to_csv("games.csv", index=False)
+    Path("next.csv").write_text(
+        "Date,HomeTeam,AwayTeam,Neutral\n25/12/2020,t03,T01,yes\n24/12/2020,T00,T01,\n"
+    )
+    shown = run("league", "games.csv", "--as-of", "2020-09-20", "--save", "saved", "--save-rows")
+    assert run("predict", "saved").out == shown.out
+    fit, asked = sh.load("saved"), {"home": ["T03", "T00"], "away": ["T01", "T01"], "neutral": [True, False]}
+    ran = run("predict", "saved", "next.csv", "--format", "csv")
+    assert table(ran).p_home.tolist() == fit.predict(asked).p_home.tolist()
+    assert ran.err == ""
+    assert len(fit.history())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((*MEANS, "--save", "rows.csv"), "is an input"),
+        ((*MEANS, "--save", "out.csv", "--output", "OUT.csv"), "--save and --output both name"),
+        ((*MEANS, "--save", "-"), "Name a file"),
+        (("league", "--save-rows"), "Add --save FILE"),
+        (("predict", "rows.csv", "new.csv"), "not a result saved by shrinkage"),
+        (("predict", "rows.csv", "--output", "rows.csv"), "is an input"),
+    ],
+)
+def test_refusals(run, arguments, message):
+    ran = run(*arguments)
+    assert (ran.status, ran.out) == (1, "")
+    assert message in ran.err
