@@ -37,6 +37,7 @@ def compare_estimators(
     delta : number or list
         The range of the true means, which are equally spaced in the order of the treatments' labels.
     residual_variance : float
+        The variance of one plot's error.
     data_sets : int
         For each pair of `rho` and `delta`.
     treatment, block, replicate : column

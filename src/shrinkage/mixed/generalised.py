@@ -53,6 +53,7 @@ def glmer(
         A pandas or polars frame, an Arrow table or a dict of columns. From a Dask DataFrame or a Parquet
         path, the formula's columns are read into memory.
     family : {"binomial", "poisson", "negative-binomial", "gamma", "beta", "beta-binomial", "ordinal"}
+        What kind of response it is: successes, counts, amounts, shares or ordered grades.
     weights : str, optional
         A column that multiplies each row's log likelihood, or holds the trials behind a proportion.
     priors : "weak" or dict, optional

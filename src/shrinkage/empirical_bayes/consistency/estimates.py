@@ -54,6 +54,7 @@ def consistency(
     data : table
         A row for each game, or other repeat, of each unit.
     unit : column or list of columns
+        Whose game each row is.
     value : column
         A measurement or a count.
     successes, trials : columns

@@ -46,9 +46,11 @@ def james_stein(
     Parameters
     ----------
     values : list, array, Series or dict
+        The raw values, one for each unit.
     se : float, or one for each value
         A Series or dict is matched to labelled values by label.
     toward : "mean" or float
+        The target: the values' own mean, or a number.
     df : float, optional
         The degrees of freedom of an estimated variance, which multiply k by df / (df + 2).
     positive_part : bool

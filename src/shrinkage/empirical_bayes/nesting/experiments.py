@@ -48,6 +48,7 @@ def experiments(
     data : table
         A row per arm. Rows of one arm, such as its days, add up.
     test : column or list of columns
+        Which test each row is of.
     arm : column
         Its labels may repeat from test to test.
     successes, trials : columns

@@ -72,6 +72,7 @@ def rates(
     successes : column
         Counts of successes or events. With neither `trials` nor `exposure`, a 0 or 1 for each trial.
     trials : column, optional
+        The number of trials behind each count.
     unit : column or list of columns, optional
         Rows of one unit add up, and with prior="auto" count for less if they vary beyond chance.
         By default each row is a unit, and keeps the frame's index.

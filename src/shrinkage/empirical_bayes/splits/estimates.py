@@ -83,6 +83,7 @@ def splits(
     data : table
         A row for each attempt, game or visit.
     unit : str or list of str
+        Whose attempt or game each row is.
     split : str
         A column with two values, or a condition such as "period >= 4 & secs_left <= 120". The difference
         is true minus false; for other labels, the later in sorted order minus the earlier.
