@@ -1,20 +1,23 @@
 """`Estimates` come back from a file as they were, take further rows, and refuse what the file lacks."""
 
-import json
 import pickle
 import zipfile
 from functools import cache
 
-import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
-from saved_estimates import ASKED, CASES, LATER, ROWS, SAMPLES, UPDATABLE, answers
+from storage.estimates_cases import ASKED, CASES, LATER, ROWS, UPDATABLE
+from storage.sampling import SAMPLES
 
 import shrinkage as sh
 from shrinkage.empirical_bayes.recipes import FitRecipe
 from shrinkage.storage import archive
 from shrinkage.storage.estimates.documents import ESTIMATES_TYPES
+
+
+def sample(name):
+    return SAMPLES / f"estimates-{name.replace('_', '-')}.shrinkage"
 
 
 @cache
@@ -42,17 +45,9 @@ def test_a_result_comes_back_exactly_with_no_refit(name, reloaded, monkeypatch):
     assert (repr(loaded), repr(loaded.prior)) == (repr(result), repr(result.prior))
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_the_samples_still_open(name):
-    expected = json.loads((SAMPLES / f"{name}.json").read_text("utf-8"))
-    found = answers(sh.load(SAMPLES / f"{name}.shrinkage"), pd.read_csv(SAMPLES / "asked.csv"))
-    np.testing.assert_allclose(found.pop("predict"), expected.pop("predict"), rtol=1e-12)
-    np.testing.assert_equal(found, expected)
-
-
 @pytest.mark.parametrize("name", UPDATABLE)
 def test_a_sample_updated_is_a_fit_to_all_the_rows(name):
-    updated = sh.load(SAMPLES / f"{name}.shrinkage").update(LATER.reset_index(drop=True))
+    updated = sh.load(sample(name)).update(LATER.reset_index(drop=True))
     whole = UPDATABLE[name](pd.concat([ROWS, LATER], ignore_index=True))
     assert_series_equal(updated.estimate, whole.estimate, rtol=1e-5, atol=1e-7, check_index_type=False)
 
@@ -100,7 +95,7 @@ def test_what_was_not_saved_is_refused(reloaded):
 
 
 def test_a_refit_that_differs_from_the_file_is_reported(tmp_path):
-    document = archive.read(SAMPLES / "rates_given.shrinkage")
+    document = archive.read(sample("rates_given"))
     document["result"]["table"]["estimate"] += 0.01
     archive.write(tmp_path / "older", document)
     loaded = sh.load(tmp_path / "older")
@@ -111,7 +106,7 @@ def test_a_refit_that_differs_from_the_file_is_reported(tmp_path):
 
 @pytest.mark.parametrize("name", ["means", "means_dates", "means_within", "splits", "consistency", "ranef"])
 def test_no_row_is_in_the_file(name):
-    with zipfile.ZipFile(SAMPLES / f"{name}.shrinkage") as file:
+    with zipfile.ZipFile(sample(name)) as file:
         content = b"".join(map(file.read, file.namelist()))
     assert not any(y.tobytes() in content or repr(float(y)).encode() in content for y in ROWS["y"].to_numpy())
 

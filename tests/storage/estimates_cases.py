@@ -1,11 +1,10 @@
 """Small synthetic results of every kind of `Estimates`, and new rows for them."""
 
 import datetime as dt
-import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from storage.sampling import add_sample
 
 import shrinkage as sh
 
@@ -68,24 +67,13 @@ OTHERS = {
     "projected": lambda rows: UPDATABLE["means_dates"](rows).project(LATER[::2]),
 }
 CASES = UPDATABLE | OTHERS
-SAMPLES = Path(__file__).parent / "storage" / "samples" / "estimates"
 
 
-def answers(result, asked):
-    """What a sample must go on giving."""
-    found = {"title": result.title, "notes": result.notes, "prior": str(result.prior)}
-    found["labels"] = list(map(str, result.estimate.index))
-    found["table"] = {name: column.tolist() for name, column in result.table.items()}
-    return found | {"predict": result.predict(asked).tolist()}
-
-
-if __name__ == "__main__":  # Adds the missing samples. One that a release has written is never replaced.
-    SAMPLES.mkdir(parents=True, exist_ok=True)
-    for name, rows in {"asked": ASKED, "later": LATER}.items():
-        if not (SAMPLES / f"{name}.csv").exists():
-            rows.to_csv(SAMPLES / f"{name}.csv", index=False)
+if __name__ == "__main__":
+    asked = ASKED[["unit", "group", "arm", "year", "day", "size", "kind", "age", "n", "y", "se"]]
+    asked = asked.astype({"day": str}).to_dict("list")
     for name, fitted in CASES.items():
-        if not (path := SAMPLES / f"{name}.shrinkage").exists():
-            sh.save(result := fitted(ROWS), path)
-            expected = answers(result, pd.read_csv(SAMPLES / "asked.csv"))
-            path.with_suffix(".json").write_text(json.dumps(expected) + "\n", "utf-8")
+        questions = [{"ask": "table"}, {"ask": "predict", "with": {"new_data": asked}}]
+        if name in ("consistency", "trial", "ranef"):
+            questions.append({"ask": "ranks"})
+        add_sample(f"estimates-{name.replace('_', '-')}", fitted(ROWS), questions)
