@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 
 class MixedFit(Summarised):
-    """What `lmer` and `glmer` return. It can be pickled, and read back by the same version of shrinkage.
+    """What `lmer` and `glmer` return. `save` keeps it for any later release, and a pickle for this one.
 
     Attributes
     ----------
