@@ -5,9 +5,21 @@ import pytest
 from hypothesis import settings
 
 os.environ["MPLBACKEND"] = "Agg"
+# The tests already use every core, and BLAS's threads would spin against each other.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+
+
+@pytest.fixture
+def two_threads():
+    """For the tests of work that is shared between threads."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(2, "blas"):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ def counts():
     return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
 
 
-def test_the_setting_is_restored_when_another_thread_finishes_last():
+def test_the_setting_is_restored_when_another_thread_finishes_last(two_threads):
     before, entered, may_leave = counts(), threading.Event(), threading.Event()
 
     @one_thread()

@@ -8,15 +8,8 @@ import pytest
 
 import shrinkage as sh
 from shrinkage.core.errors import ShrinkageError
-from shrinkage.core.threads import one_thread
 
 SUBJECTS, VISITS = 36, 5
-
-
-@pytest.fixture(autouse=True)
-def small_matrices():
-    with one_thread():
-        yield
 
 
 def lags(values):
