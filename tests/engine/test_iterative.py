@@ -53,7 +53,7 @@ def test_every_run_gives_the_same_answer(fits):
 
 
 @pytest.mark.parametrize("group", ["user", "item", "genre"])
-def test_effects_and_their_errors_agree(fits, group):
+def test_effects_and_their_errors_agree(fits, group, two_threads):
     exact, iterative = (fit.ranef(group).table for fit in fits[:2])
     assert ((iterative.estimate - exact.estimate).abs() < 0.02 * exact.se).all()
     assert iterative.condsd.to_numpy() == pytest.approx(exact.condsd, rel=0.03)

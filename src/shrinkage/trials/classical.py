@@ -14,6 +14,7 @@ from shrinkage.trials.models import Models
 from shrinkage.trials.plots import pairs_of
 
 FALSE_ALARM = 0.01  # the chance that a trial with normal errors has an outlier
+BORROWED = 20  # degrees of freedom that an environment's scale takes from the whole series
 FLOOR = 0.01  # of the residual variance: the least that the other rows are taken to leave
 
 
@@ -64,12 +65,16 @@ def analysis(means: FixedMeans, level: float) -> pd.Series:
 
 
 def studentised(residuals: Residuals, y: Floats, environment: Integers) -> pd.DataFrame:
-    """Each residual over its standard error, which comes from the other rows of its environment."""
+    """Each residual over its standard error, from the other rows of its environment, mostly."""
     residual, variances, left = residuals
     df = np.maximum(np.bincount(environment, left)[environment] - 1, 1)
     squares = np.bincount(environment, residual**2 / variances)[environment]
     # A row that its own effects fit exactly, such as a check's only plot, has no residual to judge.
     scaled = residual / np.sqrt(np.where(left > 1e-8, left * variances, np.nan))
-    statistic = scaled / np.sqrt(np.maximum(squares - scaled**2, FLOOR) / df)
+    # A small environment says little of its own scale, and less where effects span environments.
+    total = max(left.sum() - 1, 1)
+    pooled, borrowed = (np.sum(residual**2 / variances) - scaled**2) / total, np.clip(total - df, 0, BORROWED)
+    squares, df = np.maximum(squares - scaled**2, FLOOR) + borrowed * np.maximum(pooled, 0), df + borrowed
+    statistic = scaled / np.sqrt(squares / df)
     p_value = np.minimum(2 * len(y) * stdtr(df, -np.abs(statistic)), 1)
     return pd.DataFrame({"value": y, "residual": residual, "studentised": statistic, "p_value": p_value})
