@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import shrinkage as sh
+from shrinkage.engine.inference import profile
 
 RISE = stats.chi2.ppf(0.95, 1)
 
@@ -33,3 +34,14 @@ def test_a_refit_at_a_limit_has_risen_by_the_quantile(groups, spread, linear):
     full = fit("kind + x + between")
     for limit in full.confint().loc["between", ["lower", "upper"]]:
         assert fit("kind + x", limit).criterion - full.criterion == pytest.approx(RISE, abs=2e-4)
+
+
+@pytest.mark.parametrize("residual", [None, "ar1(visit | g)"])
+def test_a_large_models_shortcut_finds_the_same_limits(residual, monkeypatch):
+    data = draw(70, 0.5).assign(visit=lambda rows: rows.groupby("g").cumcount())
+    fit = sh.lmer("y ~ x + (1 | g)", data, residual=residual)
+    monkeypatch.setattr(profile, "CHEAP", 0)
+    monkeypatch.setattr(profile, "SLIGHT", 0.05)
+    quick = fit.confint()
+    monkeypatch.setattr(profile, "SLIGHT", 0)
+    pd.testing.assert_frame_equal(quick, fit.confint(), atol=5e-5, rtol=0)

@@ -27,6 +27,7 @@ MOST_TRIES = 40
 TOLERANCE = 1e-8
 VALUE_TOLERANCE = 1e-6  # where only the criterion's value is wanted
 BEATEN = 1e-4  # by which another minimum must be lower at a limit, for it to be sought again
+SLIGHT = 1e-3  # a predicted fall that needs no check
 NEAR_LIMIT = 1.02  # times the rise, within which a point is kept as the next start
 
 
@@ -211,11 +212,21 @@ def _coefficient_limits(fit: LinearFit, positions: Integers, rise: float) -> Flo
         points[members[inside]] = found.point[inside]
         return found.value - least, targets
 
+    def from_optimum(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
+        """A large model's variances mostly move so little that one solution serves every coefficient."""
+        unheld = objective.solution(problem.parameters.relative(fit.fitted.point), ONE)
+        value, fall = held(targets, members).near(unheld, fit.fitted.point)
+        risen = value - fall - least
+        if (moved := ~(fall < SLIGHT)).any():
+            risen[moved] = from_last(targets[moved], members[moved])[0]
+        return risen, targets
+
     def from_all_starts(targets: Floats, members: Integers) -> tuple[Floats, Floats]:
         return search(held(targets, members), guess.repeated(len(members))).value - least, targets
 
     centre, error = fit.fitted.coefficients[0, both], np.linalg.norm(coefficient_root(fit), axis=0)[both]
-    limits = _limits(from_last, centre, sides * error, sides * np.inf, rise)
+    held_at = from_last if objective.cost < CHEAP else from_optimum
+    limits = _limits(held_at, centre, sides * error, sides * np.inf, rise)
     if len(both) and objective.cost < CHEAP and may_have_several_minima(problem.parameters):
         again = ~np.isfinite(limits)
         again |= from_all_starts(np.where(again, centre, limits), np.arange(len(both)))[0] < rise - BEATEN

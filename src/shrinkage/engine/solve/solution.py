@@ -1,5 +1,6 @@
 """The linear mixed-model equations, solved at a batch of variance parameters, and their derivatives."""
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,6 +58,13 @@ class Solution(SplitElimination):
     def effects(self) -> Floats:
         """The BLUPs, (B, effects)."""
         return self.effects_of(self.scores[:, -1:])[:, 0] * np.sqrt(self.r2)[:, None]
+
+    def duplicate(self) -> "Solution":
+        """One that can be held without changing this. They share the factor and its inverse."""
+        self.traces()
+        other = copy(self)
+        other._columns, other.scores = self._columns.copy(), self.scores.copy()
+        return other
 
     def hold(self, contrasts: Floats, targets: Floats) -> None:
         """Fix a combination of each member's coefficients, before anything else is read. Not for REML.
