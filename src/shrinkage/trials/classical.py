@@ -64,17 +64,20 @@ def analysis(means: FixedMeans, level: float) -> pd.Series:
     return pd.Series(found, name="classical", dtype=float)
 
 
-def studentised(residuals: Residuals, y: Floats, environment: Integers) -> pd.DataFrame:
+def studentised(residuals: Residuals, y: Floats, environment: Integers, own_variances: bool) -> pd.DataFrame:
     """Each residual over its standard error, from the other rows of its environment, mostly."""
     residual, variances, left = residuals
     df = np.maximum(np.bincount(environment, left)[environment] - 1, 1)
     squares = np.bincount(environment, residual**2 / variances)[environment]
     # A row that its own effects fit exactly, such as a check's only plot, has no residual to judge.
     scaled = residual / np.sqrt(np.where(left > 1e-8, left * variances, np.nan))
-    # A small environment says little of its own scale, and less where effects span environments.
-    total = max(left.sum() - 1, 1)
-    pooled, borrowed = (np.sum(residual**2 / variances) - scaled**2) / total, np.clip(total - df, 0, BORROWED)
-    squares, df = np.maximum(squares - scaled**2, FLOOR) + borrowed * np.maximum(pooled, 0), df + borrowed
+    if own_variances:  # which a wild row has inflated, so only the other rows' residuals give the scale
+        squares = np.maximum(squares - residual**2 / variances, FLOOR)
+    else:  # a small environment says little of its own scale, and less where effects span environments
+        total = max(left.sum() - 1, 1)
+        pooled = np.maximum(np.sum(residual**2 / variances) - scaled**2, 0) / total
+        borrowed = np.clip(total - df, 0, BORROWED)
+        squares, df = np.maximum(squares - scaled**2, FLOOR) + borrowed * pooled, df + borrowed
     statistic = scaled / np.sqrt(squares / df)
     p_value = np.minimum(2 * len(y) * stdtr(df, -np.abs(statistic)), 1)
     return pd.DataFrame({"value": y, "residual": residual, "studentised": statistic, "p_value": p_value})

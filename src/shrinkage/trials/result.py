@@ -300,7 +300,9 @@ class Trial(Estimates):
 
     @cached_property
     def _residuals(self) -> pd.DataFrame:
-        return classical.studentised(self._random.residuals, self._y, self._layout.environment)
+        return classical.studentised(
+            self._random.residuals, self._y, self._layout.environment, self._models.several_variances
+        )
 
     @cached_property
     def _environments(self) -> Environments:
