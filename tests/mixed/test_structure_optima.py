@@ -1,4 +1,4 @@
-"""Small data sets whose best covariance lies on a bound, or away from the first guess."""
+"""Small data sets whose best covariance lies on a bound, or away from the first guess, or is vague."""
 
 from itertools import product
 
@@ -7,8 +7,15 @@ import pandas as pd
 import pytest
 
 import shrinkage as sh
+from shrinkage.core.threads import one_thread
 
 RHOS, SHARES = np.linspace(-0.9999, 0.9999, 15), np.linspace(0, 0.9999, 6)
+
+
+@pytest.fixture(autouse=True)
+def small_matrices():
+    with one_thread():
+        yield
 
 
 def noise(seed, times=range(5)):
@@ -48,3 +55,35 @@ def test_a_series_with_a_nugget_is_fitted_on_any_bound(seed, term, residual):
     assert fit.converged
     assert fit.criterion < min(criterion(data, v) for v in grid) + 1e-3
     assert np.isfinite(fit.fixef().to_numpy()).all()
+
+
+def errors_on_a_grid(data, covariances, estimates):
+    """Of an effect for each row, over a flat prior on their `covariances`, which leave the rest as noise."""
+    y, logs, squares = data.y.to_numpy(), [], []
+    for own in covariances:
+        v = own + np.diag(1 - own.diagonal())
+        inverse = np.linalg.inv(v)
+        projection = inverse - np.outer(inverse.sum(0), inverse.sum(0)) / inverse.sum()
+        variances = (own - own @ projection @ own).diagonal() * (y @ projection @ y) / (len(y) - 3)
+        squares.append(variances + (own @ projection @ y - estimates) ** 2)
+        logs.append(-criterion(data, v) / 2)
+    return np.sqrt(np.average(squares, 0, np.exp(np.array(logs) - max(logs))))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_errors_under_a_kinship_allow_for_any_heritability(seed):
+    data = noise(seed).assign(line=range(50))
+    kinship = serial(data, 0.4)
+    fit = sh.lmer("y ~ (1 | line)", data, relationships={"line": pd.DataFrame(kinship)})
+    table = fit.ranef().table.sort_index()
+    grid = [share * kinship for share in np.arange(0.01, 1, 0.02)]
+    np.testing.assert_allclose(table.se, errors_on_a_grid(data, grid, table.estimate), rtol=0.02)
+
+
+def test_errors_of_a_series_allow_for_any_noise():
+    data = noise(1)  # whose residual is estimated as zero, and whose last visit has an outlier
+    table = sh.lmer("y ~ ar1(0 + factor(t) | id)", data).ranef("id", "factor(t)4").table.sort_index()
+    middles = np.arange(0.025, 1, 0.05)
+    grid = [share * serial(data, rho) for share, rho in product(middles, 2 * middles - 1)]
+    expected = errors_on_a_grid(data, grid, table.estimate.to_numpy().repeat(5))
+    np.testing.assert_allclose(table.se, expected[4::5], rtol=0.05)

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import chdtrc
 
 import shrinkage as sh
 from shrinkage.core.errors import ShrinkageError
@@ -373,7 +374,9 @@ def test_nested_structures_are_tested(small, large, df):
     fits = [sh.lmer(f"y ~ x + {terms}", study(), False, residual=own) for terms, own in (small, large)]
     test = sh.lrt(*fits)
     assert (test.df, test.statistic) == (df, pytest.approx(fits[0].criterion - fits[1].criterion))
-    assert test.p_chi_squared <= test.p_value + 1e-12 < test.p_chi_squared + 0.03
+    # An arm's mean costs a degree of freedom for every visit, and the one coefficient, among the subjects.
+    lost = VISITS + 1.5 if large[0] == "arm" else 0
+    assert test.p_value == pytest.approx(chdtrc(df, test.statistic * (1 - lost / SUBJECTS)), rel=0.03)
 
 
 @pytest.mark.parametrize(

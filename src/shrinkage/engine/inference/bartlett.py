@@ -24,6 +24,7 @@ from shrinkage.core.arrays import Floats, times
 from shrinkage.engine.inference.coefficients import satterthwaite_at_optimum
 from shrinkage.engine.inference.effects import draw_group_effects
 from shrinkage.engine.inference.information import mean_variances
+from shrinkage.engine.inference.kenward_roger import EXACT_STEP, NOISY_STEP, kenward_roger
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem, fit_linear
 from shrinkage.engine.solve.plan import Plan
@@ -34,7 +35,7 @@ REPLICATES = 400  # give the mean to about 3%
 BUDGET = 5e8  # nanoseconds for them all
 EVALUATIONS, ROW_COST = 100, 50  # of one replicate's two fits, and its nanoseconds for each row
 MOST_DF = 1e7  # beyond which F is chi-squared
-EXACT_STEP, NOISY_STEP = 1e-5, 2e-2  # of a difference, as a share of the variance of a level's mean
+MOST_VARIATES = 1e7  # parameters times coefficients times rows, for which the errors' inflation is worked
 LEAST_INFORMATION = 1e-3  # as a share of the most, for a variance that the fixed effects absorb
 
 
@@ -57,7 +58,7 @@ def reference(model: LinearModel, response: Floats, hypothesis: Floats) -> Refer
     """For the test that each row of `hypothesis`, over all of the caller's columns, gives zero."""
     plan, priors = model.plan, model.parameters.priors
     if model.parameters.shaped:
-        return _as_if_balanced(
+        return _as_if_linear(
             fit_linear(LinearProblem(LinearModel(plan, True, priors), response[None])), hypothesis
         )
     smaller = LinearModel(replace(plan, design=plan.design.without(hypothesis)), True, priors)
@@ -73,15 +74,23 @@ def reference(model: LinearModel, response: Floats, hypothesis: Floats) -> Refer
         return found._replace(factor=_simulated_factor(plan, null))
 
 
-def _as_if_balanced(fit: LinearFit, hypothesis: Floats) -> Reference:
-    """Where V is not linear in its parameters, ds is taken to be what it is in a balanced design."""
+def _as_if_linear(fit: LinearFit, hypothesis: Floats) -> Reference:
+    """Where V is not linear in its parameters, its own bend is left out of ds, as Kenward and Roger's is."""
     found, q = satterthwaite_at_optimum(fit), len(hypothesis)
-    axes = np.linalg.qr(found.roots[0] @ hypothesis.T)[0]
-    s, t = np.einsum("iq,eij,jq->e", axes, found.slopes[0], axes), np.einsum("eii->e", found.slopes[0])
-    spread = float(s @ found.covariance[0] @ s + found.scale_variance * q * q) / 2
+    axes, triangle = np.linalg.qr(found.roots[0] @ hypothesis.T)
+    slopes, covariance, p = axes.T @ found.slopes[0] @ axes, found.covariance[0] / 2, len(axes)
+    s, t = np.einsum("eii->e", slopes), np.einsum("eii->e", found.slopes[0])
+    scale = float(found.scale_variance) / 2  # the scale of V is one more parameter, whose slope is I
+    spread = float(s @ covariance @ s) + scale * q * q
     if not spread > q**2 / MOST_DF:
         return Reference(q)
-    excess, n = float(s @ found.covariance[0] @ t + found.scale_variance * q * len(axes)) / 2, q**2 / spread
+    flat = slopes.reshape(len(slopes), q * q)
+    bend = float(np.sum(covariance * (flat @ flat.T))) + scale * q
+    if len(slopes) * p * fit.problem.products.rows < MOST_VARIATES:
+        inflation = np.linalg.solve(triangle.T, hypothesis @ kenward_roger(fit).root.T)
+        bend += float(np.sum(inflation**2) - q) / 2
+    n = q**2 / spread
+    excess = float(s @ covariance @ t) + scale * q * p + bend - q / n
     return Reference(q, n, n * max(1 + excess / q, 1) * _mean_log_ratio(q, n))
 
 

@@ -31,6 +31,14 @@ class Nodes(NamedTuple):
     points: Point
     weights: Floats
 
+    @classmethod
+    def weighted(cls, points: Point, log_weights: Floats) -> "Nodes":
+        return cls(points, _normalised(log_weights))
+
+    def possible(self) -> "Nodes":
+        """Without those whose correlations do not fit together."""
+        return Nodes(self.points[self.weights > 0], self.weights[self.weights > 0])
+
     def thinned(self, count: int) -> "Nodes":
         """At most `count` of them, by systematic resampling."""
         if count >= len(self.weights):
@@ -65,8 +73,7 @@ def posterior_nodes(
     """
     entries = parameters.entries
     variances, gradient = near.point.values[0], near.quadratic.gradient[0, entries.diagonal]
-    count = int(np.clip(BUDGET / cost, FEWEST_NODES, MOST_NODES))
-    varied = ~parameters.frozen
+    count, varied = node_count(cost), ~parameters.frozen
     information, marginal = _information(near, entries, varied)
     if count < MOST_NODES:
         varied &= np.sqrt(2 / marginal[entries.diagonal]) > WELL_KNOWN * variances
@@ -80,13 +87,13 @@ def posterior_nodes(
     rank = np.argsort(order)
     pairs = [e for e in entries.off_diagonal if varied[entries.rows[e]] or varied[entries.columns[e]]]
     pairs.sort(key=lambda e: (rank[entries.columns[e]], rank[entries.rows[e]]))
-    lattice, log_weights = _lattice(count, int(varied.sum()) + len(pairs) + len(shapes)), np.zeros(count)
+    cube, log_weights = lattice(count, int(varied.sum()) + len(pairs) + len(shapes)), np.zeros(count)
     if parameters.shaped:
-        own = np.r_[: varied.sum(), len(lattice) - len(shapes) : len(lattice)]
+        own = np.r_[: varied.sum(), len(cube) - len(shapes) : len(cube)]
         tied = entries.diagonal[np.append(order[varied[order]], shapes)]
         hessian = near.quadratic.hessian[0][np.ix_(tied, tied)]
-        lattice[own], log_weights = _tied(lattice[own], hessian, information[tied])
-    uniforms = iter(lattice)
+        cube[own], log_weights = _tied(cube[own], hessian, information[tied])
+    uniforms = iter(cube)
     total = variances[parameters.terms].sum() + variances[parameters.residual].sum() + parameters.profiled
     spread = 1.0 if count < 64 else 0.8  # a wider proposal is safer, where there are nodes to spare
 
@@ -125,8 +132,12 @@ def posterior_nodes(
         normal = ndtri(ends[0] + next(uniforms) * (ends[1] - ends[0]))
         points.values[:, j] = centre + normal * error
         log_weights += normal**2 / 2
-    weights = _normalised(log_weights - criterion(points) / 2)
-    return Nodes(points[weights > 0], weights[weights > 0]) if len(shapes) else Nodes(points, weights)
+    nodes = Nodes.weighted(points, log_weights - criterion(points) / 2)
+    return nodes.possible() if len(shapes) else nodes
+
+
+def node_count(cost: float) -> int:
+    return int(np.clip(BUDGET / cost, FEWEST_NODES, MOST_NODES))
 
 
 def _tied(uniforms: Floats, hessian: Floats, information: Floats) -> tuple[Floats, Floats]:
@@ -189,7 +200,7 @@ class _VarianceLaw(NamedTuple):
         return deviations, self.log_prior(deviations) - log_density[cell]
 
 
-def _lattice(count: int, dimensions: int) -> Floats:
+def lattice(count: int, dimensions: int) -> Floats:
     """Evenly spread points in the unit cube, (dimensions, count), ascending along the first axis."""
     primes = [n for n in range(2, 12 * dimensions + 12) if all(n % d for d in range(2, int(n**0.5) + 1))]
     steps = np.append(0.5 / count, np.sqrt(primes[: dimensions - 1]))

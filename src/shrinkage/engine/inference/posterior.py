@@ -12,6 +12,7 @@ from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.effects import Effects
 from shrinkage.engine.inference.nodes import Neighbourhood, Nodes, posterior_nodes
+from shrinkage.engine.inference.nodes_by_share import goes_by_share, nodes_by_share
 from shrinkage.engine.inference.working import matched_linear_model, weighted_linear_model
 from shrinkage.engine.model.cholesky import log_determinant, whiten
 from shrinkage.engine.model.combinations import Combinations, DenseCombinations
@@ -39,7 +40,9 @@ class Posterior:
         self._kept: dict[bytes, Solution] = {}
         # A profiled point holds ratios to the residual variance. A prior that is flat on the standard
         # deviations themselves gains a factor of sigma for each, which takes a degree of freedom from it.
-        flat = int((~self.parameters.frozen[self.parameters.terms]).sum()) if self.parameters.profiled else 0
+        self.by_share = goes_by_share(self.parameters, problem.sizes)
+        by_deviation = self.parameters.profiled and not self.by_share
+        flat = int((~self.parameters.frozen[self.parameters.terms]).sum()) if by_deviation else 0
         self.residual_df = max(self.objective.df - flat, min(self.objective.df, 3))
 
     @cached_property
@@ -47,6 +50,8 @@ class Posterior:
     def nodes(self) -> Nodes:
         parameters, solution, layout = self.parameters, self.at_estimate.solution, self.parameters.layout
         with np.errstate(all="ignore"):
+            if self.by_share:
+                return nodes_by_share(self.point, parameters, self._solution, self._criterion, self.cost)
             quadratic, trace = self._likelihood(solution, self.point)
             levels = np.append(
                 layout.levels, [self.objective.df] * (parameters.entries.size - len(layout.levels))
@@ -73,14 +78,13 @@ class Posterior:
         )
 
     def _solutions(self, points: Point, batch: int | None = None) -> Iterator[tuple[slice, Solution]]:
-        if points.same_as(self.point):
-            yield slice(1), self.at_estimate.solution
-            return
         for chunk in self.plan.chunks(len(points), batch):
             yield chunk, self._solution(points[chunk])
 
     def _solution(self, points: Point) -> Solution:
         """Where each point is a step of its own, a few are kept."""
+        if points.same_as(self.point):
+            return self.at_estimate.solution
         key, design = points.values.tobytes() + points.axes.tobytes(), self.design
         if key in self._kept:
             return self._kept[key]

@@ -149,6 +149,8 @@ def shape_evidence(record: FitRecord, group: int, column: int) -> ShapeEvidence 
     held = record.parameters.frozen[design.layout.places[span.columns]].any()
     if span.levels < FEWEST_UNITS or held or not has_own_evidence(record, group):
         return None
+    if posterior(record.fit).by_share:  # a level's noise is then too uncertain to be taken as known
+        return None
     evidence = level_evidence(record, group, column)
     if _usable(evidence).sum() < FEWEST_UNITS:
         return None

@@ -69,6 +69,13 @@ def _variance(key: Any, structure: Structure) -> tuple[int, float]:
             f"{grouping.name!r} has several variances. Say which the prior is for, as in "
             f"{(grouping.name, grouping.columns[-1])!r}."
         )
+    if term is None and grouping.patterns and (pattern := grouping.patterns[0]):
+        if not pattern.homogeneous:
+            raise ShrinkageError(
+                f"{grouping.name!r} has several variances, so it takes only the prior 'weak'. With "
+                "hom = TRUE it has one, which takes any."
+            )
+        return structure.design.variance_of(group, 0)
     _, column = structure.find_column(group, term)
     width = next(
         k for k, stop in zip(grouping.blocks, accumulate(grouping.blocks), strict=True) if column < stop
