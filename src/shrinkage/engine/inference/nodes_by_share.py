@@ -31,7 +31,8 @@ def goes_by_share(parameters: Parameters, sizes: Floats) -> bool:
     if not (parameters.profiled and plain and (design.general or design.shaped)):
         return False
     effects = [np.count_nonzero(sizes[span.effects] >= 2 * NO_DATA) for _, span in design.random_terms()]
-    return max(effects, default=0) > CROWDED * design.observations and len(entries.capped) <= MOST_SHAPES
+    crowded = int(max(effects, default=0)) > CROWDED * design.observations
+    return crowded and len(entries.capped) <= MOST_SHAPES
 
 
 def nodes_by_share(

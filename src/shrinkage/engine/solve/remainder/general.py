@@ -10,7 +10,6 @@ integrated out.
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,64 +18,18 @@ import scipy.sparse as sp
 from shrinkage.core import memory
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.engine.model.design import ConditionedDesign
-from shrinkage.engine.model.layout import Root, TermSpan
+from shrinkage.engine.model.layout import Root
 from shrinkage.engine.model.residuals.covariance import ResidualCovariance
 from shrinkage.engine.solve.remainder import pairs
 from shrinkage.engine.solve.remainder.coupling import columns_of
 from shrinkage.engine.solve.remainder.factorisation import Factorisation
 from shrinkage.engine.solve.remainder.pattern import Ordering, Pattern
+from shrinkage.engine.solve.remainder.precision import LevelPrecision
 from shrinkage.engine.solve.remainder.protocol import Factors, Inverse, Uncoupled
 
 # Rough nanoseconds: per evaluation, and per product of two of a row's entries.
 OVERHEAD, PRODUCT_COST = 4e5, 3
 SAMPLED_ROWS = 20  # for each effect, which show whether G is dense
-
-
-class LevelPrecision:
-    """A term's K^-1, and where it lies in G."""
-
-    def __init__(self, term: TermSpan) -> None:
-        self.term, self.dense = term, None
-        levels = np.arange(term.levels, dtype=np.int32)
-        self.first, self.second, self.values = levels, levels, np.ones(term.levels)
-        if term.relationship and sp.issparse(precision := term.relationship.precision):
-            lower = sp.tril(precision, format="coo")
-            self.first, self.second, self.values = lower.row, lower.col, lower.data
-        elif term.relationship:
-            self.dense = precision
-
-    def cliques(self) -> Integers:
-        """The effects that each entry joins, (2 k, entries)."""
-        return np.concatenate([columns_of(self.term, self.first), columns_of(self.term, self.second)])
-
-    def place(self, pattern: Pattern) -> None:
-        term, self.pattern = self.term, pattern
-        own = columns_of(term, np.arange(term.levels))
-        self.level_slots = pattern.slots(*np.broadcast_arrays(own[:, None], own))
-        sides = columns_of(term, self.first)[:, None], columns_of(term, self.second)
-        self.slots = pattern.slots(*np.broadcast_arrays(*sides))
-        self.starts = (pattern.position[own[:, 0]] - pattern.head).tolist()  # in the tail, if dense
-
-    def add_to(self, values: Floats) -> None:
-        for column in range(self.term.width):
-            if self.dense is None:
-                values[self.slots[column, column]] += self.values
-            else:
-                self._square(values, column, column)[:] += self.dense.T
-
-    def overlaps(self, inverse: Floats) -> Floats:
-        """tr(K^-1 G^-1) between every two of the term's columns. The diagonal is not needed."""
-        if self.dense is None:
-            sums = inverse[self.slots] @ np.where(self.first == self.second, self.values / 2, self.values)
-            return sums + sums.T
-        sums = np.zeros((self.term.width,) * 2)
-        for j, i in combinations(range(self.term.width), 2):
-            sums[i, j] = sums[j, i] = np.sum(self._square(inverse, i, j) * self.dense)
-        return sums
-
-    def _square(self, values: Floats, i: int, j: int) -> Floats:
-        down, across = (slice(self.starts[at], self.starts[at] + self.term.levels) for at in (i, j))
-        return self.pattern.tail_of(values)[down, across]
 
 
 class GeneralSolver:
@@ -141,7 +94,9 @@ class GeneralSolver:
             return Ordering(sp.vstack([_incidence(part, self.size) for part in parts], "csr"), last=last)
 
         step = len(self.first) // (SAMPLED_ROWS * self.size)
-        return sampled if step > 2 and not (sampled := ordered(step)).head else ordered(1)
+        if step > 2 and not (sampled := ordered(step)).head:  # further rows cannot make it sparse
+            return sampled
+        return ordered(1)
 
     def values(self, z: Sequence[Floats]) -> Floats:
         """A's entries, from each remaining term's columns."""
