@@ -110,7 +110,9 @@ class Reduction:
         left = responses.copy()
         between, within_z = self._project(left)
         own = np.einsum("bn,bn->b", left, left) + 1e-280  # with priors, y may be all zeros
-        return ResponseSums(between, np.concatenate([self._with_x(left), own[:, None]], axis=1), within_z)
+        nearly_spanned = (own < NEARLY_SPANNED * np.einsum("bkq,bkq->b", between, between)).any()
+        with_x = self._with_x(left) if nearly_spanned else cross_products(left, self.design.x)
+        return ResponseSums(between, np.concatenate([with_x, own[:, None]], axis=1), within_z)
 
     def _project(self, columns: Floats) -> tuple[Floats, Floats]:
         return self._remove_first(columns), self._remainder_totals(columns)
