@@ -96,3 +96,20 @@ def test_a_film_with_no_reviews_is_left_out_and_counted():
 def test_refusals(change, options, message):
     with pytest.raises(sh.ShrinkageError, match=message):
         sh.means(films(0, 50)[0].assign(**change), "stars", "film", **options)
+
+
+def test_large_counts_alone_are_not_shrunk_into_worse_estimates():
+    rng, errors, covered = np.random.default_rng(0), np.zeros(2), []
+    for _ in range(12):
+        truth, n = rng.normal(3.5, 0.4, 100), np.ceil(rng.lognormal(5.3, 0.5, 100))
+        table = sh.means({"y": rng.normal(truth, n**-0.5), "n": n}, "y", count="n").table
+        errors += [np.sum((table[name] - truth) ** 2) for name in ("estimate", "raw")]
+        covered.append(np.mean((table.lower < truth) & (truth < table.upper)))
+    assert errors[0] < errors[1]
+    assert np.mean(covered) > 0.95
+
+
+def test_counts_alone_score_the_fitted_units_as_they_were_fitted():
+    data = films(2, 60)[0]
+    fit = sh.means(data, "stars", "film", count="reviews", prior="normal")
+    assert_frame_equal(fit.score(data, history=False).table, fit.table)

@@ -20,6 +20,7 @@ class PooledNoise(NamedTuple):
 
     sd: float
     df: float
+    leeway: float = 1.0  # the multiple of `sd` that intervals allow for
     weight: float = 1.0
 
 

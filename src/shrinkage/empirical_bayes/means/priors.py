@@ -125,6 +125,11 @@ class Regressed(MeanPrior):
             values, se = self._noise.value, self._noise.se
         elif seen.noise:
             df = seen.noise.df
+        self._for_errors, self._leeway = None, 1.0
+        if seen.noise and seen.rows is None:
+            # Sigma came from these same means. Fitting its scale again would undo the estimates' prior.
+            self._leeway = seen.noise.leeway
+            self._for_errors, df = NormalModel(values, se * self._leeway, x, df, offset), None
         self._model = model = NormalModel(values, se, x, df, offset)
         self._wary = automatic and len(values) - len(x) in WARY
         if seen.noise:
@@ -137,7 +142,9 @@ class Regressed(MeanPrior):
 
         self._flexible, self._seen = None, None
         if automatic and not isinstance(self._noise, SkewedRows):
-            self._flexible = flexible_means(model, values, se, x, scaled=columns.se is not None, level=level)
+            self._flexible = flexible_means(
+                self._for_errors or model, values, se, x, scaled=columns.se is not None, level=level
+            )
             self._seen = Seen(NormalLikelihoods.of(values, se), *as_classical(model, x))
             self.facts.append(shape_found("normal", self._shape))
         elif automatic:
@@ -159,19 +166,27 @@ class Regressed(MeanPrior):
         if aside:
             self.fit = self.score(seen, all_x)
         else:
-            self.fit = _with_stars(self._shrunk(model, self._flexible, raw), self._noise, raw, all_x)
+            self.fit = _with_stars(
+                self._shrunk(model, self._flexible, raw, self._for_errors), self._noise, raw, all_x
+            )
 
     @property
     def _shape(self) -> str | None:
         return None if self._flexible is None else self._flexible.population.description
 
-    def _shrunk(self, model: NormalModel, flexible: FlexiblePosterior | None, raw: Floats) -> Shrunk:
+    def _shrunk(
+        self,
+        model: NormalModel,
+        flexible: FlexiblePosterior | None,
+        raw: Floats,
+        for_errors: NormalModel | None = None,
+    ) -> Shrunk:
         if flexible is not None:
             shrinkage = shrinkage_of(flexible.estimate, raw, flexible.prior_mean)
             population = flexible.population
             mean_at = PriorMean(population.centre + population.origin, population.slopes)
             return Shrunk(flexible, self._public, mean_at, shrinkage, self._shape)
-        uncertainty: Uncertainty = NormalUncertainty(model, wary=self._wary)
+        uncertainty: Uncertainty = NormalUncertainty(for_errors or model, model.estimate, self._wary)
         if isinstance(self._noise, SkewedRows):
             uncertainty = SkewedUncertainty(uncertainty, model, self._noise.model)
         return Shrunk(uncertainty, self._public, self._mean_at, model.shrinkage)
@@ -202,7 +217,9 @@ class Regressed(MeanPrior):
         model, units = self._model.scored(values, se, x), NormalLikelihoods.of(values, se)
         if self._flexible is not None:
             return self._shrunk(model, self._flexible.scored(units, x), raw)
-        usual = self._shrunk(model, None, raw)
+        usual = self._shrunk(
+            model, None, raw, self._for_errors and self._for_errors.scored(values, se * self._leeway, x)
+        )
         if self._seen is None:
             return usual
         found = self._seen.allowing_for_strangers(usual.uncertainty, units, x, self._level)

@@ -1,7 +1,9 @@
 """The noise behind published means that come with their counts, and with no standard deviations.
 
 A mean of n values varies about the prior's mean by sd^2 + sigma^2 / n, so unequal counts tell the two apart.
-The posterior of sigma is under flat priors on both, as elsewhere.
+The posterior of sigma is under flat priors on both, as elsewhere, and intervals follow it. But large
+counts only put a ceiling on sigma, and to shrink by a value near that is worse than not to shrink. So for the
+estimates, sigma / sd is also taken to fall off as a half t on 2 df does, until the counts can show it.
 """
 
 import numpy as np
@@ -14,10 +16,11 @@ from shrinkage.populations.quadrature import midpoints
 
 MOST_FITTED = 50_000  # units, which fix sigma to about a hundredth
 LEAST_CONTRAST = 0.1  # the sum of squares of the shares of noise in the means, if a typical share is a half
+USUAL_RATIO = 3.0  # of sigma to sd, beyond which that fall sets in
 
 
-def unseen_noise(moments: Moments, x: Floats, count: str) -> tuple[float, float]:
-    """Sigma, and the degrees of freedom that its estimate is worth. Rows of one unit also show it."""
+def unseen_noise(moments: Moments, x: Floats, count: str) -> tuple[float, float, float]:
+    """Sigma, its degrees of freedom, and its multiple for intervals. Rows of one unit also show it."""
     spare, within = float(np.sum(moments.counts - 1)), float(moments.powers[0].sum())
     some = np.argsort(moments.weight, kind="stable")[:: 1 + len(moments.mean) // MOST_FITTED]
     n, mean, x = moments.weight[some], moments.mean[some], x[:, some]
@@ -43,9 +46,9 @@ def unseen_noise(moments: Moments, x: Floats, count: str) -> tuple[float, float]
         logs = np.log(weights).sum(1) - np.linalg.slogdet(information)[1] - spare * np.log(noise[:, 0])
         return (logs - df * np.log(squares)) / 2, noise[:, 0] * squares * scale / df
 
-    angles, weights = midpoints(lambda angles: fits(angles)[0], 0, np.pi / 2, 40)
-    variances = fits(angles)[1]
-    # Large counts only put a ceiling on sigma. Its mean would lie near that, and shrink far too much.
-    variance = np.exp(weights @ np.log(variances))
-    doubt = weights @ (variances / (weights @ variances) - 1) ** 2 + 2 / df
-    return float(np.sqrt(variance * typical)), float(2 / doubt)
+    angles, weights = midpoints(lambda angles: fits(angles)[0], 0, np.pi / 2, 100)
+    variances, noise = fits(angles)[1], np.sin(angles[:, 0]) ** 2
+    wary = weights / (min(USUAL_RATIO**2, typical) * (1 - noise) + typical * noise) ** 1.5
+    variance, mean_variance = np.exp(wary @ np.log(variances) / wary.sum()), weights @ variances
+    doubt = weights @ (variances / mean_variance - 1) ** 2 + 2 / df
+    return float(np.sqrt(variance * typical)), float(2 / doubt), float(np.sqrt(mean_variance / variance))
