@@ -11,10 +11,11 @@ from scipy.special import ndtri
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
+from shrinkage.core.progress import progress, tick
 from shrinkage.estimates.uncertainty import Positions, Uncertainty
 from shrinkage.populations.nested import UnitPosterior
 
-DRAWS = (300, 2**14), (4_000, 2**12), (np.inf, 2**10)  # for fewer arms than these
+DRAWS = (300, 2**14), (4_000, 2**12), (50_000, 2**10), (np.inf, 2**9)  # for fewer arms than these
 CELLS = 50_000  # draws at a time
 MOST_ARMS = 1_000  # in one test
 
@@ -57,6 +58,7 @@ class Lifts(Uncertainty):
         """Of (..., arms, draws)."""
         return rates[..., :1, :] if self._controlled else rates.mean(-2, keepdims=True)
 
+    @progress("Comparing arms")
     def _figures(self, level: float, threshold: float) -> ArmFigures:
         """Every test of a size takes the same Sobol points, so its figures do not depend on its place."""
         from scipy.stats import qmc
@@ -68,6 +70,7 @@ class Lifts(Uncertainty):
             points = qmc.Sobol(1 + 2 * size, seed=0).random(count).T + 2.0**-31
             shared, own, uniform = ndtri(points[0]), ndtri(points[1 : 1 + size]), points[1 + size :]
             for arms in np.array_split(tests, min(1 + tests.size * count // CELLS, len(tests))):
+                tick()
                 rates = self._rates.drawn(arms, shared, uniform, own)
                 baseline, signed = self._baseline(rates), self._sign * rates
                 lifts, losses = rates / baseline - 1, signed.max(1, keepdims=True) - signed

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.populations.flexible import Classical, CountLikelihoods, NormalLikelihoods, learn
 from shrinkage.populations.flexible.integration import BINOMIAL, NORMAL
@@ -19,6 +20,7 @@ MOST_ROUNDS = 30
 SETTLED = 0.005  # the relative change in both variances at which the normal populations are found
 SHAPE_ROUNDS = 3
 CLEAR_ODDS = 5.0  # against the normal. Units of a group judge each other, which counts some evidence twice.
+MANY_PAIRS = 100  # tests of two arms
 WIDEST = 16.0  # variance on the logit or log scale
 FARTHEST = 8.0  # from the population's middle, on those scales
 # Counts are nearly normal from this many expected events. With fewer, the group must be known this well.
@@ -27,6 +29,7 @@ STRANGERS = 0.02  # units among all those seen that lie far beyond the rest, as 
 
 
 @one_thread()
+@progress("Fitting")
 def learn_nested(members: NestedUnits, automatic: bool) -> NestedPopulation:
     """Unless it is `automatic`, both levels are normal."""
     members, origin, unit = _standardised(_sample(members))
@@ -98,7 +101,10 @@ def _normal(members: NestedUnits) -> tuple[NestedPopulation, Beliefs]:
 
 def _shaped(population: NestedPopulation, beliefs: Beliefs) -> NestedPopulation:
     """Stars mislead their groups under the normal, so a shape is learned again once that is undone."""
-    members, sure = beliefs.members, False
+    members = beliefs.members
+    # Pairs count no evidence twice, and seldom prove the tails that their leaders' intervals depend on.
+    paired = members.controls.any() and np.mean(members.sums(~members.controls) > 1) < 0.1
+    sure = bool(paired and members.count >= MANY_PAIRS)
     kinds = {"departures": ~members.controls}
     if population.of_controls.variance:
         kinds["of_controls"] = members.controls

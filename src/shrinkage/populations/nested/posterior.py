@@ -10,10 +10,11 @@ import numpy as np
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
+from shrinkage.core.progress import progress
 from shrinkage.estimates.uncertainty import Positions, Uncertainty
 from shrinkage.populations.flexible.integration import NORMAL, POISSON
 from shrinkage.populations.mixtures import Posteriors
-from shrinkage.populations.nested.messages import Beliefs, NestedPopulation, NestedUnits
+from shrinkage.populations.nested.messages import CHUNK, Beliefs, NestedPopulation, NestedUnits
 from shrinkage.populations.nested.normal_mixtures import AREAS, NODES, NormalComponents, Updated
 from shrinkage.populations.sampling import NORMAL as NORMAL_COMPONENT
 
@@ -46,8 +47,12 @@ class MixtureUncertainty(Uncertainty):
         return self._variance
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        mixtures, tail = self._mixtures(), tail_area(level)
-        lower, upper = self._outer(mixtures.quantile(tail)), self._outer(mixtures.quantile(1 - tail))
+        tail, (lower, upper) = tail_area(level), np.empty((2, len(self.estimate)))
+        with progress("Intervals", len(lower)) as advance:
+            for start in range(0, len(lower), CHUNK):
+                mixtures = self._mixtures(part := slice(start, start + CHUNK))
+                lower[part], upper[part] = (self._outer(mixtures.quantile(p)) for p in (tail, 1 - tail))
+                advance(mixtures.units)
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
 
     def above(self, threshold: float) -> Floats:
@@ -71,6 +76,7 @@ class GivenGroup(NamedTuple):
 class UnitPosterior(MixtureUncertainty):
     """Units of one group are drawn together, given a draw of the group's value."""
 
+    @progress("Estimating")
     def __init__(self, members: NestedUnits, population: NestedPopulation) -> None:
         if members.units.kind == NORMAL:
             members = replace(members, units=members.units.less(population.origin).over(population.unit))
@@ -78,10 +84,12 @@ class UnitPosterior(MixtureUncertainty):
         # Normal populations first, since from a rough start a star could take its group along.
         plain = population.merged()
         self.beliefs = Beliefs.rough(members, plain).settled(plain, 2).settled(population)
-        parts = [fit for _, fit in self.beliefs.of_units(population)]
-        fit = Updated(*(np.hstack(each) for each in zip(*parts, strict=True)))
-        mean = fit.average(fit.natural)
-        variance = fit.average(fit.natural_variances + (fit.natural - mean) ** 2)
+        components, size = len(population.of_units(members.controls).weights), len(members.groups)
+        table, (mean, variance) = np.empty((len(Updated._fields), components, size)), np.empty((2, size))
+        for part, fit in self.beliefs.of_units(population):
+            table[..., part], mean[part] = fit, fit.average(fit.natural)
+            variance[part] = fit.average(fit.natural_variances + (fit.natural - mean[part]) ** 2)
+        fit = Updated(*table)
         super().__init__(fit, population.origin + population.unit * mean, population.unit**2 * variance)
         if (unseen := np.isinf(members.units.noise) & ~members.controls).any():
             self.estimate[unseen] = self.groups.estimate[members.groups[unseen]]
