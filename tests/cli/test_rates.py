@@ -56,3 +56,13 @@ def test_refusals(run, arguments, message):
     result = run(*COUNTS, *arguments.split())
     assert (result.status, result.out) == (1, "")
     assert message in result.err
+
+
+@pytest.mark.parametrize("option", ["--at 40", "--project coming.csv"])
+def test_projection_to_a_later_period(run, option):
+    coming = pd.DataFrame({"name": ["Al", "Bo", "Cy", "Di", "Ed"], "age": 40})
+    coming.to_csv("coming.csv", index=False)
+    out = run(*COUNTS, *f"--trials AB --time age {option} --format csv".split()).out
+    expected = sh.rates(pd.read_csv("batting.csv"), "H", "AB", "name", time="age").project(coming).table
+    table = pd.read_csv(io.StringIO(out), index_col=0)
+    assert table.sort_index().to_numpy() == pytest.approx(expected.to_numpy())

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from shrinkage.cli.shared.estimates import (
+    Ahead,
     CovariatesOption,
     GroupsOption,
     HalfLifeOption,
@@ -49,6 +50,7 @@ def command(
     time: TimeOption = None,
     half_life: HalfLifeOption = None,
     *,
+    ahead: Ahead,
     reader: Reader,
     view: View,
     out: SavingOutput,
@@ -61,9 +63,10 @@ def command(
     """
     from shrinkage import means
 
-    out.check(file)
+    out.check(file, ahead.project)
     check_groups(groups, within)
     target = _target(toward)
+    shown = ahead.read(file, unit, time, covariates, reader)
     data = reader.stream(
         file,
         columns(
@@ -88,7 +91,7 @@ def command(
         half_life=half_life,
         level=view.level,
     )
-    view.write(out, result.groups if groups else result)
+    view.write(out, result.groups if groups else shown(result))
     out.keep(result)
 
 

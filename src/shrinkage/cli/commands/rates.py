@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from shrinkage.cli.shared.estimates import (
+    Ahead,
     CovariatesOption,
     GroupsOption,
     HalfLifeOption,
@@ -49,6 +50,7 @@ def command(
     time: TimeOption = None,
     half_life: HalfLifeOption = None,
     *,
+    ahead: Ahead,
     reader: Reader,
     view: View,
     out: SavingOutput,
@@ -61,12 +63,13 @@ def command(
     """
     from shrinkage import rates
 
-    out.check(file)
+    out.check(file, ahead.project)
     check_groups(groups, within)
     chosen = _parse_prior(prior, exposure is not None)
     numbers = [trials, exposure, weights]
     if trials is not None or exposure is not None:  # alone, the outcome may be spelled true and false
         numbers.append(successes)
+    shown = ahead.read(file, unit, time, covariates, reader)
     data = reader.stream(
         file, columns([*(unit or []), *(within or []), time], numbers, [successes], covariates)
     )
@@ -80,7 +83,7 @@ def command(
         "level": view.level,
     }
     result: Any = rates(data, successes, trials, unit or None, covariates, trend, chosen, **options)
-    view.write(out, result.groups if groups else result)
+    view.write(out, result.groups if groups else shown(result))
     out.keep(result)
 
 

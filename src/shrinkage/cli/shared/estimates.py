@@ -1,12 +1,13 @@
 """The options and the output of every command whose result is `Estimates`."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from shrinkage.cli.shared.inputs import with_plain_labels
+from shrinkage.cli.shared.inputs import Reader, columns, with_plain_labels
 from shrinkage.cli.shared.output import Level, Output, check_level
 from shrinkage.core.errors import ShrinkageError, listing, unknown
 
@@ -46,6 +47,47 @@ HalfLifeOption = Annotated[
     float | None,
     typer.Option(metavar="AGE", help="When a result counts half; in days for dates. By default, learned."),
 ]
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """The periods to project to, in place of the latest."""
+
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="With --time, project every unit to this period.")
+    ] = None
+    project: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="With --time, project this file's units, periods and covariates."),
+    ] = None
+
+    def read(
+        self, file: str, unit: list[str] | None, time: str | None, covariates: str | None, reader: Reader
+    ) -> "Callable[[Any], Estimates]":
+        """What to show of a fit. A slip is refused before the fit is made."""
+        if self.at is None and self.project is None:
+            return lambda result: result
+        if time is None:
+            raise ShrinkageError("--at and --project need --time, the column of years, periods or dates.")
+        if self.project is None:
+            return partial(self._every_unit, time)
+        if self.at is not None:
+            raise ShrinkageError("--project takes its periods from the file. Leave out it or --at.")
+        if file == self.project == "-":
+            raise ShrinkageError("Standard input can be read only once. Give --project a file.")
+        request = columns([*(unit or []), time], [], terms=covariates)
+        rows = Reader(encoding=reader.encoding).load(self.project, request)
+        return lambda result: result.project(rows)
+
+    def _every_unit(self, time: str, result: Any) -> "Estimates":
+        from shrinkage.tables.spelling import plain
+
+        if not result.coefficients.empty:
+            raise ShrinkageError("--at cannot know that period's covariates. Give them in --project FILE.")
+        rows = result.estimate.index.to_frame(index=False)
+        rows[time] = plain(self.at or "")
+        projected: Estimates = result.project(rows)
+        return projected
 
 
 @dataclass(frozen=True)
