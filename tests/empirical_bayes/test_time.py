@@ -217,3 +217,37 @@ def test_one_period_gives_the_plain_estimates():
 def test_refusals(change, options, message):
     with pytest.raises(sh.ShrinkageError, match=message):
         rates(SMALL.assign(**change), trials="n", **options)
+
+
+def seasons(rng, true, trials):
+    """Four years, in each of which `trials` is given the rates that the results so far suggest."""
+    years, k, n = [], 0, 0
+    for year in range(4):
+        new = trials((k + 25) / (n + 100))
+        years.append(pd.DataFrame({"unit": range(len(true)), "year": year, "n": new}))
+        years[-1]["k"] = rng.binomial(new, true)
+        k, n = k + years[-1]["k"].to_numpy(), n + new
+    return pd.concat(years)
+
+
+def test_regulars_are_not_shrunk_towards_a_crowd_of_weak_units():
+    rng = np.random.default_rng(0)
+    true = rng.beta(25, 75, 1000)
+    trials = np.ceil(20 * (4 * true) ** 5).astype(int)
+    data = seasons(rng, true, lambda _: trials)
+    plain, fit = rates(data, trials="n", prior="beta"), rates(data, trials="n")
+    errors = [np.average((each.estimate - true) ** 2, weights=trials) for each in (plain, fit)]
+    assert errors[1] < 0.95 * errors[0]
+    assert "others like them" in str(fit.summary().facts)
+    assert_allclose(fit.score(data, history=False).estimate, fit.estimate, rtol=0.01)
+
+
+def test_trials_that_follow_the_results_are_not_taken_for_merit():
+    rng = np.random.default_rng(0)
+    true = rng.beta(25, 75, 400)
+    data = seasons(rng, true, lambda rate: np.full(400, 60 * (4 * rate) ** 6).astype(int) + 1)
+    fit = rates(data, trials="n")
+    assert "others like them" not in str(fit.summary().facts)
+    assert "trend=True" not in str(fit.notes)
+    errors = [np.mean((each.estimate - true) ** 2) for each in (fit, rates(data, trials="n", trend=True))]
+    assert errors[1] < 1.1 * errors[0]

@@ -1,6 +1,6 @@
 """What differs between drifting rates and drifting means: their cells, their noise and their populations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,7 +14,13 @@ from shrinkage.empirical_bayes.drift.volatility import NoiseRule
 from shrinkage.empirical_bayes.means.observations import MeanColumns, Observed
 from shrinkage.empirical_bayes.means.priors import MeanOptions, MeanPrior, mean_prior
 from shrinkage.empirical_bayes.noise.skewed import SkewedRows, with_skew
-from shrinkage.empirical_bayes.rates.priors import RateOptions, RatePrior, check_identified, rate_prior
+from shrinkage.empirical_bayes.rates.priors import (
+    TREND_ADVICE,
+    RateOptions,
+    RatePrior,
+    check_identified,
+    rate_prior,
+)
 from shrinkage.empirical_bayes.units.grouping import Matcher
 from shrinkage.empirical_bayes.units.moments import Moments
 from shrinkage.empirical_bayes.units.tallies import CountColumns, Tallies
@@ -74,6 +80,12 @@ class DriftingRates:
     def skewed(self, cells: Periods, sums: Sums) -> SkewedRows | None:
         return None
 
+    def tallies(self, evidence: Filtered, amounts: Floats, trial: float, matcher: Matcher) -> Tallies:
+        """The evidence counts as so many independent trials, each with the variance `trial`."""
+        factors = np.where(amounts > 0, amounts * np.nan_to_num(evidence.variance, posinf=0) / trial, 1)
+        k = amounts * np.clip(evidence.value, *self.columns.sampling.bounds)
+        return Tallies(self.columns, matcher, k, amounts, factors=factors)
+
     def long_run(
         self,
         evidence: Filtered,
@@ -82,11 +94,10 @@ class DriftingRates:
         matcher: Matcher,
         population: RatePrior | None,
     ) -> LongRun:
-        """The evidence counts as so many independent trials, each with the variance `trial`."""
-        factors = np.where(amounts > 0, amounts * np.nan_to_num(evidence.variance, posinf=0) / trial, 1)
-        k = amounts * np.clip(evidence.value, *self.columns.sampling.bounds)
-        tallies = Tallies(self.columns, matcher, k, amounts, factors=factors)
-        population = population or rate_prior(tallies, self.options)
+        tallies = self.tallies(evidence, amounts, trial, matcher)
+        if population is None:
+            population = rate_prior(tallies, replace(self.options, trend=False))
+            population.notes = [note for note in population.notes if TREND_ADVICE not in note]
         posterior = population.posterior(tallies, self.options.level)
         return LongRun(
             population, posterior, population.mean(None, amounts), population.public, population.shape

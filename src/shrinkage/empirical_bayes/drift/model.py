@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.progress import progress
 from shrinkage.empirical_bayes.drift.filters import Filtered
 from shrinkage.empirical_bayes.drift.history import Drift, Periods, UnitTimes, aged, linear_posterior
 from shrinkage.empirical_bayes.drift.kinds import Drifting
@@ -58,6 +59,7 @@ class Movement:
         return cells.holding(cells.value, cells.weight, volatility=volatility[cells.unit])
 
 
+@progress("Fitting")
 def learn_movement(
     cells: Periods, kind: Drifting, skewed: SkewedNoise | None, half_life: float | None
 ) -> Movement:
@@ -138,7 +140,7 @@ class ProjectedValues(Uncertainty):
         self._elapsed = asked.elapsed(cells)
         self._evidence = evidence = aged(evidence, movement.drift, self._elapsed)
         self._value = own_value(trend, long_run.estimate, evidence.gain, evidence.form)
-        self.offset = trend.offset(asked.time, asked.x)
+        self.times, self.offset = asked.time, trend.offset(asked.time, asked.x)
         super().__init__(kind.shift.moved(self._value, self.offset))
 
     def mean_squared_error(self) -> Floats:

@@ -11,10 +11,11 @@ from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted, left_out_notes
 from shrinkage.core.threads import one_thread
 from shrinkage.display.summary import Summary
+from shrinkage.empirical_bayes.drift.busy import MOST_TESTED, WithBusyUnits, foretells
 from shrinkage.empirical_bayes.drift.clock import Clock
 from shrinkage.empirical_bayes.drift.forecast import Calendar, DriftForecast
-from shrinkage.empirical_bayes.drift.history import Periods
-from shrinkage.empirical_bayes.drift.kinds import Drifting, DriftingMeans, LongRun
+from shrinkage.empirical_bayes.drift.history import Periods, aged
+from shrinkage.empirical_bayes.drift.kinds import Drifting, DriftingMeans, DriftingRates, LongRun
 from shrinkage.empirical_bayes.drift.model import Asked, Movement, ProjectedValues, learn_movement
 from shrinkage.empirical_bayes.drift.trend import varying
 from shrinkage.empirical_bayes.units.grouping import Matcher, Unit, Units, unit_columns
@@ -80,6 +81,8 @@ def fitted_drift(units: Units, totals: Totals, kind: Drifting, half_life: Any) -
         learning = replace(kind, options=replace(kind.options, prior="normal"))
     cells = movement.working(histories.cells)
     long_run = _long_run(learning, movement, histories, cells, cells.last, None)
+    if isinstance(kind, DriftingRates):
+        long_run = _allowing_for_size(kind, movement, histories, cells, long_run)
     names = list(np.array(units.x_names, object)[used])
     fit = DriftFit(
         kind, half_life, totals, clock, units.matcher, used, names, histories, movement, long_run.population
@@ -116,6 +119,31 @@ def _long_run(
     amounts = cells.by_unit(amounts) if at is cells.last else np.where(at >= 0, cells.so_far(amounts)[at], 0)
     evidence = cells.evidence(movement.drift, movement.given_half_life, at)
     return kind.long_run(evidence, amounts, movement.trial, histories.matcher, population)
+
+
+def _allowing_for_size(
+    kind: DriftingRates, movement: Movement, histories: Histories, cells: Periods, usual: LongRun
+) -> LongRun:
+    """Busy units get a population of their own with `trend`, and by default if it forecasts better."""
+    prior, trend, later = kind.options.prior, kind.options.trend, np.flatnonzero(~cells.first)
+    if trend and (not isinstance(prior, str) or prior == "npmle"):
+        raise ShrinkageError("A chosen prior excludes trend. Leave out one of them.")
+    if not trend and not (isinstance(prior, str) and prior == "auto" and len(later)):
+        return usual
+    trials, drift, half_life = histories.cells.weight, movement.drift, movement.given_half_life
+    now = cells.evidence(drift, half_life, cells.last)
+    tallies = kind.tallies(now, cells.by_unit(trials), movement.trial, histories.matcher)
+    both = WithBusyUnits(usual.population, tallies)
+    if not trend:
+        later = later[np.argsort(-trials[later], kind="stable")[:: 1 + len(later) // MOST_TESTED]]
+        then = aged(cells.evidence(drift, half_life, later - 1), drift, cells.gap[later])
+        tallies = kind.tallies(then, cells.so_far(trials)[later - 1], movement.trial, histories.matcher)
+        forecasts = both.posterior(tallies, kind.options.level)
+        errors = cells.value[later] - (1 - then.gain) * forecasts.first.estimate - then.form
+        change = (1 - then.gain) * (forecasts.estimate - forecasts.first.estimate)
+        if not foretells(change, errors, cells.weight[later]):
+            return usual
+    return _long_run(kind, movement, histories, cells, cells.last, both)
 
 
 class DriftingEstimates(Estimates):
@@ -184,6 +212,7 @@ class DriftingEstimates(Estimates):
         names = list(self._histories.matcher.names)
         if name in table and table[name].nunique() > 1:
             names.append(name)
+        when = "" if name in names else f" to {name} {self._fit.clock.spell(projection.times[0])}"
         labels = pd.DataFrame({each: table[each].array for each in names})[complete].set_index(names).index
         missing = {"a missing time or covariate": int((~complete).sum())}
         return Estimates(
@@ -191,7 +220,7 @@ class DriftingEstimates(Estimates):
             projection,
             prior=self.prior,
             prior_shape=self.prior_shape,
-            title=f"{self._fit.kind.title}, projected",
+            title=f"{self._fit.kind.title}, projected{when}",
             predictor=self.predict,
             level=self.level,
             facts=self._facts,

@@ -30,6 +30,7 @@ from shrinkage.populations.quadrature import WARY
 from shrinkage.populations.sampling import CountSampling, Pair
 
 CLEAR_TREND = 3.3  # a score that chance gives once in a thousand fits
+TREND_ADVICE = "trend=True (--trend) is right"
 EXACT = 1e13  # trials at which the likelihood of a count is the prior's density at the raw rate
 
 
@@ -220,7 +221,7 @@ class FittedRatePrior(ConjugateRatePrior):
         if not self.trend and abs(score := population.trend_statistic(sizes)) > CLEAR_TREND:
             notes.append(
                 f"Rates {'rise' if score > 0 else 'fall'} with {self._noun} (z = {score:.1f}). "
-                f"trend=True (--trend) is right if the true rates decide the {self._noun}, as when better "
+                f"{TREND_ADVICE} if the true rates decide the {self._noun}, as when better "
                 "players get more attempts. It is wrong if the results so far do, as when a poor start ends "
                 "an advert early."
             )
