@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 from simulated_trials import crossed, harvest, indicators
 
 import shrinkage as sh
+from shrinkage.trials.field_lines import line_places
+from shrinkage.trials.maps import field_grids
 
 
 class Dense:
@@ -76,14 +78,30 @@ def test_a_level_field_gets_no_correlation():
     assert_allclose(result.table, sh.trial(data, row="row", column="col", spatial=False).table)
 
 
-def test_a_fields_lines_may_be_named_or_measured():
+def test_a_fields_lines_may_be_named():
     data = field(20, 3, 5, np.random.default_rng(0), trend=3)[0]
-    expected = sh.trial(data, row="row", column="col")
-    assert expected.fit.residual
-    named = data.assign(row="R" + data["row"].astype(str), col=1.5 * data["col"]).sample(
-        frac=1, random_state=0
-    )
-    assert_allclose(sh.trial(named, row="row", column="col").estimate, expected.estimate, rtol=1e-4)
+    letters = np.array(["X", "Y", "Z", "AA", "AB"])
+    named = data.assign(row="R" + data["row"].astype(str), col=letters[data["col"]])
+    found = sh.trial(named.sample(frac=1, random_state=0), row="row", column="col")
+    numbered = data.assign(**{"(nugget)": data.index})
+    expected = sh.lmer(found.fit.formula, numbered, residual="ar1(row):ar1(col)")
+    assert found.fit.criterion == pytest.approx(expected.criterion)
+    assert field_grids(found, "value", 1)[""].columns.tolist() == letters.tolist()
+
+
+@pytest.mark.parametrize(
+    ("labels", "places"),
+    [
+        ([4, 1, 2], [3, 0, 1]),
+        (["R10", "R7", "R8"], [3, 0, 1]),
+        (["A", "B", "D"], [0, 1, 3]),
+        ([1.5, 6.0, 3.0], [0, 2, 1]),
+        (["N10", "N2", "S1"], [1, 0, 2]),
+    ],
+)
+def test_counted_lines_keep_their_gaps(labels, places):
+    found = line_places(pd.Index(labels))
+    assert (found - found.min()).tolist() == places
 
 
 def test_a_single_line_of_plots():
@@ -150,11 +168,39 @@ def test_a_variance_for_each_site():
     assert_allclose(result.gls["estimate"].diff()[1:], np.diff(weights @ cells / weights.sum()))
 
 
-def test_a_failed_site_is_not_taken_as_exact():
-    data = unequal_sites()
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_a_failed_site_is_not_taken_as_exact(blocks):
+    data = unequal_sites(blocks, sites=5)
     data.loc[data["site"] == 3, "yield"] = 0
+    result = sh.trial(data, environment="site")
+    variances = result.environments()["fitted_variance"]
+    assert variances[3] in variances.drop(3).tolist()
+    assert variances[0] > 5 * variances[3]
+    assert result.notes[0].startswith("All plots have the same value at 3")
+
+
+def test_one_undetermined_variance_leaves_the_others_their_own():
+    """The last site's plots are the others' means, so its own variance would be estimated as zero."""
+    data = unequal_sites(blocks=1, sites=5)
+    others = data[data["site"].between(1, 3)].groupby("gen")["yield"].mean()
+    data.loc[data["site"] == 4, "yield"] = others.to_numpy()
     variances = sh.trial(data, environment="site").environments()["fitted_variance"]
-    assert variances[3] in variances[:3].tolist()
+    assert variances[4] in variances[:4].tolist()
+    assert variances[0] > 10 * variances[4] > 1
+
+
+def test_intervals_rest_on_a_prior_that_is_flat_on_the_spread_of_a_raw_mean():
+    """By quadrature. A prior flat on the entries' own spread gives errors about a tenth smaller here."""
+    t, r = 20, 3
+    data = harvest(crossed(block=r, gen=t), {"gen": 0.4}, np.random.default_rng(1))[0].drop(columns="block")
+    result, y = sh.trial(data, block=None), data["yield"].to_numpy().reshape(r, t)
+    gaps, within = y.mean(0) - y.mean(), ((y - y.mean(0)) ** 2).sum()
+    shrinkage = 1 / np.linspace(1, 10, 5000) ** 2
+    squares, df = within + r * shrinkage * (gaps @ gaps), r * t - 2
+    weights = shrinkage ** ((t - 1) / 2) * squares ** (-df / 2)
+    variance = squares / (df - 2) / r * (1 - shrinkage + shrinkage / t)
+    shifts = y.mean() + np.outer(gaps, 1 - shrinkage) - result.estimate.to_numpy()[:, None]
+    assert_allclose(result.table["se"] ** 2, (variance + shifts**2) @ weights / weights.sum(), rtol=0.03)
 
 
 def test_a_noisy_site_shows_without_repeats():

@@ -9,7 +9,7 @@ import pandas as pd
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.sparse import ModelColumns
 from shrinkage.core.threads import one_thread
-from shrinkage.engine.inference.posterior import posterior
+from shrinkage.engine.inference.posterior import Posterior, posterior, posterior_with_noise
 from shrinkage.engine.model.combinations import Combinations, DenseCombinations, TermRows
 from shrinkage.engine.objectives.linear import LinearProblem
 from shrinkage.engine.solve.conditional import MOST_CELLS
@@ -17,6 +17,8 @@ from shrinkage.mixed.fit import MixedFit
 from shrinkage.mixed.inference.ranef import CombinationUncertainty
 from shrinkage.mixed.inference.refits import linear_model
 from shrinkage.mixed.record import linear_predictor
+
+ROUNDING = 1e-13  # of a mean's variance: all that is left of a difference's where the means are alike
 
 
 def effect_sums(
@@ -58,6 +60,14 @@ class Residuals(NamedTuple):
     values: Floats
     variances: Floats  # that they would have if the effects were known
     left: Floats  # the share of that which estimating the effects leaves
+
+
+class NoisyUncertainty(CombinationUncertainty):
+    """For effects with a few rows each, whose intervals the usual prior makes too short."""
+
+    @property
+    def around(self) -> Posterior:
+        return posterior_with_noise(self.record.fit)
 
 
 class LinearEffects:
@@ -103,11 +113,11 @@ class LinearEffects:
         return self._record.value_of(wanted)
 
     def uncertainty(self, wanted: Combinations) -> CombinationUncertainty:
-        return CombinationUncertainty(self._record, wanted)
+        return NoisyUncertainty(self._record, wanted)
 
     def mean_squared_error(self, wanted: Combinations, shared: WeightedSums) -> Floats:
         """Of each combination plus one sum, with the uncertainty in the variances."""
-        return posterior(self._record.fit).mean_squared_error(wanted, shared=self._totals(shared))
+        return posterior_with_noise(self._record.fit).mean_squared_error(wanted, shared=self._totals(shared))
 
     @one_thread()
     def variances(self, wanted: Combinations) -> Floats:
@@ -121,6 +131,14 @@ class LinearEffects:
         effects = posterior(self._record.fit).at_estimate
         own, across = effects.covariances(self._totals(sums), self._design.translate(wanted))
         return self._unit * own[0], self._unit * across[0]
+
+    @one_thread()
+    def difference_variance(self, wanted: Combinations) -> float:
+        """The mean over all pairs of the combinations."""
+        count, variance = len(wanted), self.variances(wanted).mean()
+        mean = self._totals(WeightedSums(wanted, np.full((1, count), 1 / count)))
+        spread = variance - self._unit * posterior(self._record.fit).at_estimate.covariances(mean)[0][0, 0]
+        return float(2 * spread * count / (count - 1)) if spread > ROUNDING * variance else 0.0
 
     @one_thread()
     def wald_statistic(self) -> float:

@@ -1,6 +1,5 @@
 """Choose among a layout's models: each further part is kept only where the data support it."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -71,16 +70,12 @@ def _series(models: Models, y: Floats, one_variance: bool) -> Choice:
     unrepeated = environments.informative(separate).mean() <= 0.5 and layout.environments >= FEWEST_UNREPEATED
     if unrepeated or layout.subsamples:
         pooled = models.random_treatments(y)
-        evidence = environments.from_residuals(layout, LinearEffects(pooled).residuals())
+        evidence = environments.from_residuals(layout, y, LinearEffects(pooled).residuals())
     if not environments.clearly_differ(evidence):
         return Choice(models, pooled or models.random_treatments(y), separate)
     own = evidence["residual_variance"].where(environments.informative(evidence))
-    if not one_variance:
-        several = models.changed(variance_groups=environments.variance_groups(evidence))
-        with suppress(ShrinkageError):
-            fit = converged(several.random_treatments, y)
-            if not (layout.environment_means(LinearEffects(fit).row_variances()) < COLLAPSED * own).any():
-                return Choice(several, fit, separate)
+    if not one_variance and (several := _with_variances(models, y, evidence)):
+        return replace(several, separate=separate)
     cause = "as asked" if one_variance else "since these data cannot determine one for each"
     note = (
         f"The environments' residual variances clearly differ, {environments.extremes(own)}. The model gives "
@@ -88,6 +83,22 @@ def _series(models: Models, y: Floats, one_variance: bool) -> Choice:
         "ones are too large."
     )
     return Choice(models, pooled or models.random_treatments(y), separate, (note,))
+
+
+def _with_variances(models: Models, y: Floats, evidence: pd.DataFrame) -> Choice | None:
+    """An environment whose own variance collapses is fitted again with that of the median one."""
+    while (known := environments.informative(evidence)).sum() > 1:
+        several = models.changed(variance_groups=environments.variance_groups(evidence))
+        try:
+            fit = converged(several.random_treatments, y)
+        except ShrinkageError:
+            return None
+        fitted = models.layout.environment_means(LinearEffects(fit).row_variances())
+        collapsed = known & (fitted < COLLAPSED * evidence["residual_variance"])
+        if not collapsed.any():
+            return Choice(several, fit)
+        evidence = evidence.assign(df=evidence["df"].mask(collapsed, 0))
+    return None
 
 
 def _without_idle_terms(choice: Choice, y: Floats) -> Choice:

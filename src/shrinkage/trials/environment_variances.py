@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from shrinkage.core.arrays import Floats
+from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import listing
 from shrinkage.mixed.combinations import Residuals
 from shrinkage.trials.least_squares import error_line
@@ -38,11 +38,29 @@ def separate_analyses(models: Models, y: Floats) -> pd.DataFrame:
     return pd.DataFrame(found, layout.environment_labels)
 
 
-def from_residuals(layout: Plots, residuals: Residuals) -> pd.DataFrame:
+def from_residuals(layout: Plots, y: Floats, residuals: Residuals) -> pd.DataFrame:
     """The same variances and df from a fit to the whole series, which needs no repeats in an environment."""
     df = np.bincount(layout.environment, residuals.left)
     variance = np.bincount(layout.environment, residuals.values**2) / np.maximum(df, 1)
+    # Where all plots are alike, the residuals are only the treatments' effects elsewhere.
+    variance[_all_alike(layout, y)] = 0
     return pd.DataFrame({"residual_variance": variance, "df": df}, layout.environment_labels)
+
+
+def _all_alike(layout: Plots, y: Floats) -> Mask:
+    """The environments with several rows and one value."""
+    values = pd.Series(y).groupby(layout.environment)
+    return np.asarray((values.nunique() == 1) & (values.size() > 1))
+
+
+def failure_notes(layout: Plots, y: Floats) -> list[str]:
+    failed = [_joined(label) for label in layout.environment_labels[_all_alike(layout, y)]]
+    if not failed:
+        return []
+    return [
+        f"All plots have the same value at {listing(failed)}, which counts as evidence that the treatments "
+        "are alike. If the trial failed there, leave those rows out."
+    ]
 
 
 def informative(table: pd.DataFrame) -> pd.Series:

@@ -14,9 +14,8 @@ class Estimators:
         self.layout, self.models = layout, Models(layout)
         self.random = self.models.random_treatments(y)
         needs_variances = layout.random_blocks and not layout.design.complete
-        self.fixed = (
-            self.models if needs_variances else self.models.without(self.models.terms)
-        ).fixed_treatments(y)
+        fixed = self.models if needs_variances else self.models.without(self.models.terms)
+        self.fixed = fixed.fixed_treatments(y)
 
     def eblup(self, y: Floats) -> Floats:
         fits = self.random.refit(y)

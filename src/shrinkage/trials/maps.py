@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from shrinkage.trials.plots import in_field_order, numbered
+from shrinkage.trials.field_lines import line_places
 from shrinkage.trials.result import Trial
 from shrinkage.trials.terms import field_roles
 
@@ -27,9 +27,11 @@ def field_grids(result: Trial, quantity: str, most: int) -> dict[str, pd.DataFra
 
 def _lines(labels: pd.Index) -> pd.Index:
     """In order, with a place for any numbered line that has no plots."""
-    if numbered(labels) and (span := int(labels.max() - labels.min()) + 1) <= 2 * len(labels):
-        return pd.Index(int(labels.min()) + np.arange(span), name=labels.name)
-    return pd.Index(in_field_order(labels), name=labels.name)
+    places = line_places(labels)
+    span = int(np.ptp(places)) + 1
+    if np.array_equal(places, labels) and span <= 2 * len(labels):
+        return pd.Index(int(places.min()) + np.arange(span), name=labels.name)
+    return labels[np.argsort(places)]
 
 
 def environment_grid(result: Trial) -> pd.DataFrame:

@@ -11,13 +11,12 @@ from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.memory import require
 from shrinkage.engine.model.combinations import Combinations
 from shrinkage.mixed import MixedFit
-from shrinkage.mixed.combinations import LinearEffects, Residuals, WeightedSums
+from shrinkage.mixed.combinations import ROUNDING, LinearEffects, Residuals, WeightedSums
 from shrinkage.tables.labels import kind_of, recast
 from shrinkage.trials.models import NUGGET, UNRELATED, Models, converged, variances_of
 from shrinkage.trials.plots import first_rows, nested
 
 CHUNK_CELLS = 2_000_000
-ROUNDING = 1e-13  # of a mean's variance: all that is left of a difference's where the treatments are alike
 
 
 class Means:
@@ -39,10 +38,8 @@ class Means:
     @cached_property
     def error_variances(self) -> Floats:
         """Of each row, without the part that its neighbours predict."""
-        variances, scales = self.effects.row_variances(given_neighbours=True), self.models.scales
-        return variances + self.variances.get(NUGGET, 0) * (
-            1 if scales is None else scales[self.models.layout.environment]
-        )
+        nugget = self.variances.get(NUGGET, 0) * self.models.row_scales
+        return self.effects.row_variances(given_neighbours=True) + nugget
 
     @property
     def tested(self) -> Combinations:
@@ -51,15 +48,7 @@ class Means:
     @cached_property
     def difference_variance(self) -> float:
         """The mean over all pairs of tested treatments."""
-        return self._difference_variance(self.tested)
-
-    def _difference_variance(self, wanted: Combinations) -> float:
-        count, variance = len(wanted), self.effects.variances(wanted).mean()
-        of_mean = self.effects.covariances(WeightedSums(wanted, np.full((1, count), 1 / count)), wanted[:1])[
-            0
-        ][0]
-        spread = variance - of_mean
-        return float(2 * spread * count / (count - 1)) if spread > ROUNDING * variance else 0.0
+        return self.effects.difference_variance(self.tested)
 
     def covariance(self) -> Floats:
         """Of the errors of `wanted`."""
@@ -182,7 +171,7 @@ class RandomMeans(Means):
         among = np.flatnonzero(self.models.check_codes == 0)
         each, of_mean = self._priors(np.bincount(among, minlength=len(self.labels)) / len(among))
         prior = 2 * (each[among].mean() - of_mean) * len(among) / (len(among) - 1)
-        return float(1 - self._difference_variance(self.wanted[among]) / prior) if prior > 0 else 0.0
+        return float(1 - self.effects.difference_variance(self.wanted[among]) / prior) if prior > 0 else 0.0
 
     def reliability(self) -> Floats:
         errors = self.effects.variances(self.effects.sums(np.zeros_like(self._fixed), self._codes))
@@ -196,16 +185,11 @@ class RandomMeans(Means):
         """With a nugget, those are the plots' errors, and the model's own residuals are the trend."""
         if not self.models.nugget:
             return self.effects.residuals()
-        scales, size = self.models.scales, len(self.y)
-        scale = np.ones(size) if scales is None else scales[self.models.layout.environment]
-        fixed, codes = np.zeros((len(self._fixed), size)), {NUGGET: self.effects.codes(NUGGET)}
-        wanted, variances = (
-            self.effects.sums(fixed, codes, {NUGGET: np.sqrt(scale)}),
-            self.variances[NUGGET] * scale,
-        )
-        return Residuals(
-            self.effects.values(wanted), variances, 1 - self.effects.variances(wanted) / variances
-        )
+        scales, fixed = self.models.row_scales, np.zeros((len(self._fixed), len(self.y)))
+        wanted = self.effects.sums(fixed, {NUGGET: self.effects.codes(NUGGET)}, {NUGGET: np.sqrt(scales)})
+        variances = self.variances[NUGGET] * scales
+        left = 1 - self.effects.variances(wanted) / variances
+        return Residuals(self.effects.values(wanted), variances, left)
 
     def with_effects(self, treatments: Integers, codes: Mapping[str, Integers]) -> Combinations:
         """Some treatments' means, each with a level of some further terms."""
@@ -220,9 +204,8 @@ class RandomMeans(Means):
     def environment_levels(self) -> tuple[WeightedSums, Floats]:
         """Each environment's mean of all that is no treatment's: the sum, up to a constant, and its value."""
         layout = self.models.layout
-        weights = (layout.environment == np.arange(layout.environments)[:, None]) / np.bincount(
-            layout.environment
-        )[:, None]
+        within = layout.environment == np.arange(layout.environments)[:, None]
+        weights = within / within.sum(1, keepdims=True)
         if self.models.spatial:
             own = self.in_rows()
             return WeightedSums(own, -weights), weights @ (self.y - self.effects.values(own))

@@ -12,8 +12,9 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ConvergenceWarning, ShrinkageError
 from shrinkage.engine.model.priors import Flat
 from shrinkage.mixed import MixedFit, lmer
+from shrinkage.trials.field_lines import line_places
 from shrinkage.trials.least_squares import error_line
-from shrinkage.trials.plots import Plots, in_field_order, numbered
+from shrinkage.trials.plots import Plots
 from shrinkage.trials.terms import LayoutTerm, field_roles, layout_terms
 
 # Columns that a model may need and the user's table does not have.
@@ -96,6 +97,11 @@ class Models:
     def several_variances(self) -> bool:
         return self.variance_groups is not None or self.scales is not None
 
+    @property
+    def row_scales(self) -> Floats:
+        """Each row's residual variance, as a known multiple of the environments' mean."""
+        return np.ones(self.layout.size) if self.scales is None else self.scales[self.layout.environment]
+
     def changed(self, **attributes: Any) -> "Models":
         other = copy(self)
         vars(other).update(attributes)
@@ -165,16 +171,15 @@ class Models:
         for role, factor in layout.factors.items():
             data[self.names[role]] = pd.Categorical.from_codes(factor.codes, factor.levels)
         if self.spatial:
-            data |= {self.names[role]: _places(data[self.names[role]]) for role in ("row", "column")}
+            for role in ("row", "column"):
+                lines = layout.factors[role]
+                data[self.names[role]] = line_places(lines.levels).astype(np.int64)[lines.codes]
         if self.nugget:
             data[NUGGET] = np.arange(layout.size)
         if self.variance_groups is not None:
             data[GROUP] = self.variance_groups[layout.environment].to_numpy()
         if self.scales is not None:
-            data[WEIGHT], data[SCALE] = (
-                1 / self.scales[layout.environment],
-                np.sqrt(self.scales)[layout.environment],
-            )
+            data[WEIGHT], data[SCALE] = 1 / self.row_scales, np.sqrt(self.row_scales)
         return data
 
     def _residual(self) -> str | None:
@@ -201,13 +206,6 @@ class Models:
             solver="exact",
             **options,
         )
-
-
-def _places(lines: pd.Categorical) -> Any:
-    """Numbered lines keep their gaps. Any others, such as R1 to R12 or metres, are a step apart."""
-    if numbered(lines.categories):
-        return np.asarray(lines)
-    return lines.reorder_categories(in_field_order(lines.categories), ordered=True)
 
 
 def converged(model: Callable[[Floats], MixedFit], y: Floats) -> MixedFit:

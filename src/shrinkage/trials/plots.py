@@ -1,6 +1,5 @@
 """Which treatment, block, replicate and environment each plot has, and what kind of design that makes."""
 
-import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -267,21 +266,6 @@ def nested(inner: Integers, outer: Integers) -> bool:
 
 def first_rows(codes: Integers) -> Integers:
     return np.unique(codes, return_index=True)[1]
-
-
-def numbered(labels: pd.Index) -> bool:
-    """Whether a field's lines are counted in ones, so that a gap in their labels is one in the field."""
-    if labels.inferred_type not in ("integer", "floating"):
-        return False
-    numbers = np.sort(labels.to_numpy(float))
-    return bool(not (numbers % 1).any() and np.diff(numbers).min(initial=np.inf) == 1)
-
-
-def in_field_order(labels: pd.Index) -> list[Any]:
-    """R2 lies before R10."""
-    if labels.inferred_type != "string":
-        return labels.sort_values().tolist()
-    return sorted(labels, key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(20), label))
 
 
 def _common(counts: NDArray[Any]) -> int | None:

@@ -149,9 +149,8 @@ class Trial(Estimates):
     @property
     def reliability(self) -> pd.Series:
         """1 less the error variance of each entry's effect over its prior variance. A check has none."""
-        return pd.Series(self._random.reliability(), self.estimate.index, name="reliability").where(
-            self._entries
-        )
+        found = pd.Series(self._random.reliability(), self.estimate.index, name="reliability")
+        return found.where(self._entries)
 
     @property
     def classical(self) -> pd.Series:

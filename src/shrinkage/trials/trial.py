@@ -10,6 +10,7 @@ from shrinkage.formula import ModelData, Role
 from shrinkage.tables.columns import Columns
 from shrinkage.trials.adjustments import as_list, centred_covariates, check_positions
 from shrinkage.trials.choice import choose
+from shrinkage.trials.environment_variances import failure_notes
 from shrinkage.trials.models import Models
 from shrinkage.trials.plots import Plots, read_plots
 from shrinkage.trials.questions import PlotClues
@@ -122,6 +123,8 @@ def trial(
             "replicates. Name the column that groups whole blocks."
         )
     y, notes = np.array(table.kept(response, Role.NUMBERS)), _missing_notes(table, layout)
+    if layout.environments > 1:
+        notes += failure_notes(layout, y)
     if not as_given:
         evidence = PlotClues(layout, y, other_columns(table, [block, *used]))
         if doubt := evidence.doubt():

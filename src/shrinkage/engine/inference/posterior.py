@@ -1,6 +1,7 @@
 """Errors and joint draws of the effects that carry the uncertainty in the variances."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -248,3 +249,12 @@ def posterior(fit: Fit) -> Posterior:
     if isinstance(fit, LinearFit):
         return Posterior(fit.problem, fit.fitted.point, solution_at_optimum(fit))
     return GeneralisedPosterior(fit)
+
+
+@remembered
+def posterior_with_noise(fit: Fit) -> Posterior:
+    """Under the prior that gives small variances less weight: see `posterior_nodes`."""
+    other = copy(posterior(fit))
+    vars(other).pop("nodes", None)
+    other.with_noise = True
+    return other

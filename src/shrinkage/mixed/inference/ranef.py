@@ -14,7 +14,7 @@ from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.display.summary import Summary
 from shrinkage.engine.inference.information import level_information
-from shrinkage.engine.inference.posterior import posterior
+from shrinkage.engine.inference.posterior import Posterior, posterior
 from shrinkage.engine.model.combinations import Combinations
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.estimates.distributions import Normal
@@ -44,20 +44,21 @@ class CombinationUncertainty(Uncertainty):
         super().__init__(record.value_of(wanted))
         self.record, self.wanted = record, wanted
 
+    @property
+    def around(self) -> Posterior:
+        return posterior(self.record.fit)
+
     @progress("Standard errors")
     def mean_squared_error(self) -> Floats:
-        return posterior(self.record.fit).mean_squared_error(self.wanted)
+        return self.around.mean_squared_error(self.wanted)
 
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
         chosen = slice(None) if units is None else units
-        return (
-            self.estimate[chosen] + error
-            for error in posterior(self.record.fit).draws(self.wanted[chosen], count, rng)
-        )
+        return (self.estimate[chosen] + error for error in self.around.draws(self.wanted[chosen], count, rng))
 
     def difference_errors(self, first: Positions, second: Positions) -> Floats:
         contrasts = self.wanted[first] - self.wanted[second]
-        return np.sqrt(posterior(self.record.fit).mean_squared_error(contrasts))
+        return np.sqrt(self.around.mean_squared_error(contrasts))
 
     def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
         gap = self.estimate[first] - self.estimate[second]
