@@ -124,9 +124,13 @@ def test_a_streamed_fit_is_saved(tmp_path):
         lambda: sh.glmer("amount ~ (1 | g) + (1 | t)", table(), "gamma", quadrature=1),
     ],
 )
-def test_sums_that_would_give_single_responses_away_are_refused(model, tmp_path):
+def test_sums_that_would_give_single_responses_away_are_left_out(model, tmp_path):
     fit = model()
-    with pytest.raises(sh.ShrinkageError, match=r"give the responses away\. Save it with rows=True"):
-        sh.save(fit, tmp_path / "fit.zip")
-    assert not list(tmp_path.iterdir())
-    assert reloaded(fit, tmp_path, rows=True).criterion == fit.criterion
+    loaded = reloaded(fit, tmp_path)
+    stored = archive.read(tmp_path / "fit.zip")["result"]["without_rows"]["posterior"]
+    assert not {"pairs", "effects", "by_level", "by_effect", "within"} & set(stored)
+    for name in ("summary", "fixef", "varcomp", "ranef", "predict", "population", "r2"):
+        assert_same(READINGS[name](loaded), READINGS[name](fit), 0)
+    for reading in (READINGS["confidence"], lambda fit: fit.ranef("g").ranks()):
+        with pytest.raises(sh.ShrinkageError, match=r"responses away.*rows=True"):
+            reading(loaded)

@@ -9,13 +9,14 @@ from shrinkage.cli.commands import predict_inputs as inputs
 from shrinkage.cli.shared.estimates import View
 from shrinkage.cli.shared.games import ColumnNames, DayFirst
 from shrinkage.cli.shared.inputs import Encoding
+from shrinkage.cli.shared.messages import note
 from shrinkage.cli.shared.output import Output, check_level
 from shrinkage.core.errors import ShrinkageError, counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkage import Estimates
+    from shrinkage import Estimates, MixedFit
     from shrinkage.league import LeagueFit
 
 
@@ -72,8 +73,7 @@ def command(
         if data is None:
             fit_views.show_summary(out, result, result.formula, coverage)
         else:
-            new, kind = inputs.rows_for_fit(result, data, encoding), interval or "confidence"
-            fit_views.show_predictions(out, result, new, None if kind == "none" else kind, coverage, average)
+            _predict(out, result, inputs.rows_for_fit(result, data, encoding), interval, coverage, average)
     elif data is None:
         return View().write(out, result)
     else:
@@ -83,6 +83,26 @@ def command(
 
 def _show_league(out: Output, result: "LeagueFit") -> None:
     out.show(result.summary(), result.ratings().table if result.unknown_schedule else result.standings())
+
+
+def _predict(
+    out: Output,
+    fit: "MixedFit",
+    new: "pd.DataFrame",
+    interval: str | None,
+    coverage: float,
+    average: bool,
+) -> None:
+    from shrinkage.storage.mixed.sums import SumsWithheld
+
+    kind = interval or "confidence"
+    try:
+        fit_views.show_predictions(out, fit, new, None if kind == "none" else kind, coverage, average)
+    except SumsWithheld:
+        if interval:
+            raise
+        note("There are no intervals: this model needs --save-rows for them.")
+        fit_views.show_predictions(out, fit, new, None, coverage, average)
 
 
 def _estimate(out: Output, result: "Estimates", new: "pd.DataFrame") -> None:

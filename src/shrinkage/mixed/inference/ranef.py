@@ -66,6 +66,22 @@ class CombinationUncertainty(Uncertainty):
         return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
 
 
+class LevelUncertainty(CombinationUncertainty):
+    """Of one term's effects, whose errors a loaded fit may hold outright."""
+
+    def __init__(self, record: FitRecord, group: int, column: int) -> None:
+        super().__init__(record, record.structure.level_effects(group, column))
+        self._term = group, column
+
+    def mean_squared_error(self) -> Floats:
+        return level_errors(self.record, *self._term)
+
+
+@remembered
+def level_errors(record: FitRecord, group: int, column: int) -> Floats:
+    return CombinationUncertainty(record, record.structure.level_effects(group, column)).mean_squared_error()
+
+
 class GroupEffects(Estimates):
     def summary(self) -> Summary:
         summary = super().summary()
@@ -91,7 +107,7 @@ def group_effects(
     structure, group = record.structure, record.structure.find_group(name)
     grouping = structure.groupings[group]
     term, column = structure.find_column(group, term)
-    normal = CombinationUncertainty(record, structure.level_effects(group, column))
+    normal = LevelUncertainty(record, group, column)
     uncertainty: Uncertainty = normal
     if prior is None:
         uncertainty = Blups(record, group, column, normal)

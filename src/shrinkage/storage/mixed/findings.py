@@ -17,7 +17,7 @@ from shrinkage.mixed.inference.explained import Variances, variance_parts
 from shrinkage.mixed.inference.extra_zeros import typical_zero_columns
 from shrinkage.mixed.inference.level_evidence import LevelEvidence
 from shrinkage.mixed.inference.parts import fitted_parts, part_runaway
-from shrinkage.mixed.inference.ranef import level_details
+from shrinkage.mixed.inference.ranef import level_details, level_errors
 from shrinkage.mixed.inference.shapes import ShapeEvidence, misfit, shape_evidence
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.record import FitRecord
@@ -29,14 +29,17 @@ LIKELIHOOD = ("blup", "score", "weight", "own", "skew", "df", "variance", "share
 
 
 @np.errstate(all="ignore")  # some are of no use to this fit, and would never have been worked out
-def describe_findings(record: FitRecord) -> Document:
+def describe_findings(record: FitRecord, with_errors: bool) -> Document:
+    """The effects' errors are stored only for a file with no sums to give them, since they are slow."""
     fit, shares = record.fit, variance_parts(record)
     document = {
         "notes": worded_notes(record, None),
         "coefficient_covariance_root": coefficient_root(fit),
         "variance_errors": variance_errors(fit),
         "explained": {"fixed": shares.fixed, "groups": shares.groups, "residual": shares.residual},
-        "groupings": [_describe_grouping(record, group) for group in range(len(record.structure.groupings))],
+        "groupings": [
+            _describe_grouping(record, group, with_errors) for group in range(len(record.structure.groupings))
+        ],
     }
     if isinstance(fit, GeneralisedFit):
         return document | {
@@ -88,7 +91,7 @@ def _describe_zeros(record: FitRecord, fit: GeneralisedFit) -> Document:
     }
 
 
-def _describe_grouping(record: FitRecord, group: int) -> Document:
+def _describe_grouping(record: FitRecord, group: int, with_errors: bool) -> Document:
     terms = {}
     for name, column in record.structure.random_columns(group).items():
         found, shape = shape_evidence(record, group, column), None
@@ -100,6 +103,8 @@ def _describe_grouping(record: FitRecord, group: int) -> Document:
                 "misfit": misfit(record, group, column),
             }
         terms[name] = {"table": level_details(record, group, column), "shape": shape}
+        if with_errors:
+            terms[name]["mean_squared_errors"] = level_errors(record, group, column)
     return {
         "notes": worded_notes(record, record.structure.groupings[group].name),
         "mean_spread": mean_spread(record, group),
@@ -113,6 +118,8 @@ def _restore_grouping(stored: Document, record: FitRecord, group: int) -> None:
     for name, column in record.structure.random_columns(group).items():
         own, found = stored["terms"][name], None
         remember(level_details, record, own["table"], group, column)
+        if "mean_squared_errors" in own:
+            remember(level_errors, record, own["mean_squared_errors"], group, column)
         if shape := own["shape"]:
             found = ShapeEvidence(LevelEvidence(**shape["likelihoods"]), shape["scale"], shape["centred"])
             remember(misfit, record, shape["misfit"], group, column)

@@ -28,7 +28,7 @@ from shrinkage.mixed.model.outcomes import OUTCOMES, Outcome
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
 from shrinkage.storage.mixed.design import RowlessDesign, RowlessPlan, describe_design, restore_term
-from shrinkage.storage.mixed.disclosure import refuse_lone_pairs
+from shrinkage.storage.mixed.disclosure import sums_show_responses
 from shrinkage.storage.mixed.families import describe_escape, describe_grades, restore_escape, restore_family
 from shrinkage.storage.mixed.findings import describe_findings, restore_findings
 from shrinkage.storage.mixed.model import (
@@ -45,10 +45,10 @@ from shrinkage.tables.labels import Labels
 
 
 def describe_without_rows(record: FitRecord) -> Document:
-    refuse_lone_pairs(record)
+    withheld = sums_show_responses(record)
     structure, x, escape = record.structure, record.structure.frame.design.x, record.fit.escape
     return {
-        "posterior": describe_posterior(posterior(record.fit)),
+        "posterior": describe_posterior(posterior(record.fit), withheld),
         "design": describe_design(record.design),
         "sparse": isinstance(x, SparseColumns),
         # R, such that R'R is X'X with no weights, for tests of type II.
@@ -65,7 +65,7 @@ def describe_without_rows(record: FitRecord) -> Document:
         "visit_times": _visit_times(structure.frame.residual),
         "infinite": describe_escape(escape),
         "finite_basis": escape and record.parameters.design.x_basis,
-        "findings": describe_findings(record),
+        "findings": describe_findings(record, with_errors=withheld),
     }
 
 

@@ -8,6 +8,8 @@ with itself are summed over each pair of levels that meet, and those with the co
 times the columns. `within` and `by_effect` are of what Q leaves of the columns: their products with one
 another, and with the other groupings' Z. Where no grouping is eliminated, Q is empty and `effects` is Z'Z.
 With a residual structure there is one such set for each value that its parameters take.
+
+Where the sums would give responses away, none is stored, and whatever needs them is refused.
 """
 
 from copy import copy
@@ -45,7 +47,6 @@ from shrinkage.engine.solve.remainder.sparse import SparseRemainder, SparseSolve
 from shrinkage.engine.solve.remainder.tridiagonal import TridiagonalSolver
 from shrinkage.engine.solve.solution import Solution
 from shrinkage.storage.mixed.design import RowlessPlan
-from shrinkage.storage.mixed.disclosure import refuse_lone_visits
 from shrinkage.storage.mixed.model import Document, describe_point, restore_point
 
 # A seed gives the same draws only by the same solver, in the same batches. Any solver gives the same errors.
@@ -57,7 +58,7 @@ SOLVERS: dict[type, str] = {
 }
 
 
-def describe_posterior(around: Posterior) -> Document:
+def describe_posterior(around: Posterior, withheld: bool) -> Document:
     design, nodes = around.design, around.nodes
     document = {
         "basis": design.x_basis,
@@ -70,6 +71,8 @@ def describe_posterior(around: Posterior) -> Document:
         "solver": SOLVERS.get(type(around.plan.solver)),
         "batch": around.plan.batch,
     }
+    if withheld:
+        return document | {"sums_withheld": True}
     if design.residual_structure:
         return document | _describe_correlated(around)
     products = around.problem.products
@@ -115,8 +118,6 @@ def _describe_correlated(around: Posterior) -> Document:
     assert structure
     points = Point.join([around.point, around.nodes.points])
     shapes = np.unique(points.values[:, around.parameters.residual_shapes], axis=0)
-    if len(shapes) > 1:
-        refuse_lone_visits(design)
     responses = around.problem.products.responses
     assert responses is not None
     columns, rows = np.vstack([dense(design.x), responses]), np.arange(design.rows)
@@ -154,6 +155,10 @@ def _through_precision(residual: ResidualCovariance, z: Any) -> Any:
     return products - across.T @ sp.csr_array(solved)
 
 
+class SumsWithheld(ShrinkageError):
+    """A loaded fit was asked for errors that its file does not hold."""
+
+
 class StoredPosterior(Posterior):
     """Nothing is solved until an error or a draw is asked for. `design` is the fit's."""
 
@@ -181,6 +186,12 @@ class StoredPosterior(Posterior):
 
     def _solve(self, points: Point) -> Solution:
         stored, which = self._stored, 0
+        if stored.get("sums_withheld"):
+            raise SumsWithheld(
+                "Intervals of predictions that include group effects, and ranks and comparisons of groups, "
+                "need sums that would give this fit's responses away, so they were not saved. "
+                "Save the original with rows=True (--save-rows)."
+            )
         if self.design.residual_structure:
             shapes = points.values[0, self.parameters.residual_shapes]
             which = int((stored["residual_parameters"] == shapes).all(1).argmax())
