@@ -62,15 +62,39 @@ def test_a_mixed_model(run):
         pd.testing.assert_frame_equal(found, expected, check_like=True)
 
 
+@pytest.mark.parametrize("fit", [MEANS, ("fit", "rows.csv", "y ~ year + (1 | shop)")])
+def test_an_id_is_kept_as_it_stands(run, fit):
+    run(*fit, "--save", "saved")
+    Path("new.csv").write_text("ID,shop,year\n0012,7,5\n123456789012345678901,8,5\n")
+    lines = run(
+        "predict", "saved", "new.csv", "--keep", "ID", "--keep", "Shop", "--format", "csv"
+    ).out.split()
+    assert [line.split(",")[1] for line in lines] == ["ID", "0012", "123456789012345678901"]
+    assert lines[0].lower().count("shop") == 1
+    assert "'order'" in run("predict", "saved", "new.csv", "--keep", "order").err
+
+
+def test_a_fit_whose_sums_are_withheld_still_predicts(run, rows):
+    fit = sh.lmer(
+        "y ~ (1 | shop)", rows.drop_duplicates(["shop", "year"]).query("year < 3"), residual="diag(year)"
+    )
+    sh.save(fit, "saved")
+    ran = run("predict", "saved", "new.csv", "--format", "csv")
+    assert table(ran).prediction.tolist() == fit.predict(NEW).tolist()
+    assert "needs --save-rows" in ran.err
+    assert run("predict", "saved", "new.csv", "--interval", "confidence").status == 1
+
+
 def test_a_league(run):
     season(teams=6).to_csv("games.csv", index=False)
     Path("next.csv").write_text(
-        "Date,HomeTeam,AwayTeam,Neutral\n25/12/2020,t03,T01,yes\n24/12/2020,T00,T01,\n"
+        "Date,HomeTeam,AwayTeam,Neutral,id\n25/12/2020,t03,T01,yes,b\n24/12/2020,T00,T01,,a\n"
     )
     shown = run("league", "games.csv", "--as-of", "2020-09-20", "--save", "saved", "--save-rows")
     assert run("predict", "saved").out == shown.out
     fit, asked = sh.load("saved"), {"home": ["T03", "T00"], "away": ["T01", "T01"], "neutral": [True, False]}
-    ran = run("predict", "saved", "next.csv", "--format", "csv")
+    ran = run("predict", "saved", "next.csv", "--keep", "id", "--format", "csv")
+    assert table(ran).id.tolist() == ["b", "a"]
     assert table(ran).p_home.tolist() == fit.predict(asked).p_home.tolist()
     assert ran.err == ""
     assert len(fit.history())

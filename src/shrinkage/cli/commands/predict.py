@@ -36,6 +36,10 @@ def command(
     average: Annotated[
         bool, typer.Option("--average", help="Average a mixed model's predictions over all groups.")
     ] = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column of DATA to copy out, such as an id. Repeat for more."),
+    ] = None,
     column: ColumnNames = None,
     day_first: DayFirst = None,
     encoding: Encoding = None,
@@ -55,9 +59,11 @@ def command(
     out.check(saved, data)
     coverage = 0.95 if level is None else level
     check_level(coverage)
-    if data is None and (interval or average):
-        raise ShrinkageError("--interval and --average are for predictions. Name a file of rows to predict.")
-    result = load(saved)
+    if data is None and (interval or average or keep):
+        raise ShrinkageError(
+            "--interval, --average and --keep are for predictions. Name a file of rows to predict."
+        )
+    result, keep = load(saved), keep or []
     if not isinstance(result, MixedFit) and (interval or average or level is not None):
         raise ShrinkageError("--interval, --level and --average are only for a mixed model. Leave them out.")
     if not isinstance(result, LeagueFit) and (column or day_first is not None):
@@ -67,22 +73,30 @@ def command(
         if data is None:
             _show_league(out, result)
         else:
-            table = result.predict(inputs.games(data, column, day_first, encoding))
-            out.show(league.of_fixtures(out, result, "Forecasts", table, result.usual_total), table)
+            _forecast(out, result, *inputs.games(data, column, day_first, encoding, keep))
     elif isinstance(result, MixedFit):
         if data is None:
             fit_views.show_summary(out, result, result.formula, coverage)
         else:
-            _predict(out, result, inputs.rows_for_fit(result, data, encoding), interval, coverage, average)
+            _predict(
+                out, result, inputs.rows_for_fit(result, data, encoding, keep), interval, coverage, average
+            )
     elif data is None:
         return View().write(out, result)
     else:
-        _estimate(out, result, inputs.rows_for_estimates(result, data, encoding))
+        _estimate(out, result, inputs.rows_for_estimates(result, data, encoding, keep))
     out.write_report(result)
 
 
 def _show_league(out: Output, result: "LeagueFit") -> None:
     out.show(result.summary(), result.ratings().table if result.unknown_schedule else result.standings())
+
+
+def _forecast(out: Output, result: "LeagueFit", games: "pd.DataFrame", kept: "pd.DataFrame") -> None:
+    table = result.predict(games)
+    for name, values in reversed(list(kept.items())):
+        table.insert(0, f"{name}_given" if name in table else name, values.array)
+    out.show(league.of_fixtures(out, result, "Forecasts", table, result.usual_total), table)
 
 
 def _predict(

@@ -16,10 +16,13 @@ if TYPE_CHECKING:
 
 
 def games(
-    file: str, column: list[str] | None, day_first: bool | None, encoding: str | None
-) -> "pd.DataFrame":
-    """In the file's order, under any headings that `shrinkage league` knows."""
+    file: str, column: list[str] | None, day_first: bool | None, encoding: str | None, keep: list[str]
+) -> "tuple[pd.DataFrame, pd.DataFrame]":
+    """In the file's order, under any headings that `shrinkage league` knows; and the columns to keep."""
+    import pandas as pd
+
     from shrinkage.league.reading.sources import NO_SCORES, Options, games_of, open_source
+    from shrinkage.tables.files.reading import stored_columns
 
     options, notes = Options(column_names(column), day_first, encoding), list[str]()
     cells = open_source(locate(file), file, options)
@@ -28,29 +31,33 @@ def games(
         if sentence != NO_SCORES.format(cells.source):
             note(sentence)
     found = found[~found["cancelled"]].set_index("row")
-    return found.assign(neutral=found.get("neutral", 0) == 1)
+    kept = pd.DataFrame(stored_columns(cells, keep), cells.index).set_axis(cells.index.to_flat_index())
+    return found.assign(neutral=found.get("neutral", 0) == 1), kept.loc[found.index]
 
 
-def rows_for_fit(fit: "MixedFit", file: str, encoding: str | None) -> "pd.DataFrame":
+def rows_for_fit(fit: "MixedFit", file: str, encoding: str | None, keep: list[str]) -> "pd.DataFrame":
     from shrinkage.mixed.fit import structure_of
 
     structure = structure_of(fit)
     frame, weights = structure.frame, structure.weights_column
     codings = [frame.coding, *(coding for coding, _ in frame.parts.values())]
     residual = frame.residual_coding.formula if frame.residual_coding else None
-    return _read(file, encoding, codings, residual, others=[weights] if weights else [])
+    return _read(file, encoding, keep, codings, residual, others=[weights] if weights else [])
 
 
-def rows_for_estimates(result: "Estimates", file: str, encoding: str | None) -> "pd.DataFrame":
+def rows_for_estimates(
+    result: "Estimates", file: str, encoding: str | None, keep: list[str]
+) -> "pd.DataFrame":
     from shrinkage.storage.estimates.inputs import inputs_of
 
     units, codings, others = inputs_of(result)
-    return _read(file, encoding, codings, None, units, others)
+    return _read(file, encoding, keep, codings, None, units, others)
 
 
 def _read(
     file: str,
     encoding: str | None,
+    keep: list[str],
     codings: "Sequence[Coding]",
     residual: "ResidualFormula | None",
     units: "Mapping[Any, pd.Index] | None" = None,
@@ -71,6 +78,7 @@ def _read(
         labels=[*units, *label_columns(formulas, residual)],
         wanted=[*new_columns(formulas, residual, None), *others],
         members=member_columns(formulas),
+        kept=keep,
         like=like,
         encoding=encoding,
     )

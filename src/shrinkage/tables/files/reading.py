@@ -39,6 +39,7 @@ def read_table(
     members: Collection[Sequence[str]] = (),
     optional: Collection[str] = (),
     rest: bool = False,
+    kept: Collection[str] = (),
     like: pd.DataFrame | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
@@ -57,6 +58,8 @@ def read_table(
         Those of these columns that the file may lack.
     rest
         Add the other columns as they stand, so that nothing in them is refused.
+    kept
+        Further columns to put first, as they stand.
     like
         A table read earlier. Those of its columns that this file has are read, with the same types.
         So are those of `wanted`.
@@ -69,7 +72,7 @@ def read_table(
         Indexed by row number, as a spreadsheet shows it.
     """
     names = list(dict.fromkeys([*wanted, *numbers, *labels] if like is None else [*like.columns, *wanted]))
-    cells = read_cells(path, names, encoding)
+    cells = read_cells(path, [*names, *kept], encoding)
     names = [name for name in names if cells.find(name) or (like is None and name not in optional)]
     positions = {name: cells.position(name) for name in names} or ({} if rest else cells.distinct_names())
 
@@ -93,7 +96,13 @@ def read_table(
         used = {at for name in names for at in cells.find(name)}
         others = {name: at for name, at in cells.distinct_names().items() if at not in used}
         columns |= {name: convert.as_stored(cells, at) for name, at in others.items()}
-    return pd.DataFrame(columns, cells.index, copy=False)
+    extra = [name for name in kept if cells.position(name) not in positions.values()]
+    return pd.DataFrame(stored_columns(cells, extra) | columns, cells.index, copy=False)
+
+
+def stored_columns(cells: Cells, names: Collection[str]) -> dict[str, pd.Series]:
+    """Those columns as the file has them."""
+    return {name: convert.as_stored(cells, cells.position(name)) for name in names}
 
 
 def read_cells(path: FilePath, names: Collection[str] = (), encoding: str | None = None) -> Cells:
