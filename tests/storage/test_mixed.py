@@ -95,6 +95,14 @@ def test_no_value_of_a_row_is_in_the_file(name, response, tmp_path):
     assert found(True).all()
 
 
+def test_rows_that_were_loaded_are_not_saved_again_unasked(tmp_path):
+    fit = fitted("no groups")
+    for result in (fit, fit.estimates(new_rows().dropna())):
+        again = reloaded(reloaded(result, tmp_path, rows=True), tmp_path)
+        assert table()["y"].to_numpy()[:1].tobytes() not in (tmp_path / "fit.zip").read_bytes()
+        assert_same(again.predict(new_rows()), result.predict(new_rows()))
+
+
 def test_size_follows_the_levels_and_a_learned_shape_is_kept(tmp_path):
     rng, sizes = np.random.default_rng(2), []
     effects = np.where(np.arange(60) < 4, 6.0, 0.0)

@@ -4,7 +4,6 @@ import io
 import json
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -59,6 +58,12 @@ REFUSED = {
     "missing array": (lambda: rezipped({"arrays/1.npy": None}), "damaged"),
     "short array": (lambda: rezipped({"arrays/1.npy": npy(np.zeros(8))[:-8]}), "damaged"),
     "deep": (lambda: rezipped({"document.json": "[" * 100_000}), "damaged"),
+    "endless index": (
+        lambda: rezipped(
+            {"document.json": '{"kind": "?", "result": {"$range": [null, 0, 1000000000000000, 1]}}'}
+        ),
+        "damaged",
+    ),
     "unknown tag": (lambda: rezipped({"document.json": '{"$eval": ["1"]}'}), "damaged"),
 }
 
@@ -122,6 +127,15 @@ def test_an_edited_document_is_refused_or_still_forecasts(path):
     assert refused > 20
 
 
+@pytest.mark.parametrize("key", ["parents", "order"])
+def test_a_pedigree_with_no_such_animal_is_refused(key, path):
+    document = archive.read(SAMPLES / "mixed-pedigree.shrinkage")
+    document["result"]["model"]["relationships"]["g"][key].flat[-1] = 10**6
+    archive.write(path, document)
+    with pytest.raises(sh.ShrinkageError, match="damaged"):
+        sh.load(path)
+
+
 def test_what_cannot_be_saved_is_refused_by_name(path):
     with pytest.raises(sh.ShrinkageError, match="Cannot save a result of type DataFrame"):
         sh.save(pd.DataFrame(), path)
@@ -130,12 +144,13 @@ def test_what_cannot_be_saved_is_refused_by_name(path):
     assert list(path.parent.iterdir()) == []
 
 
-def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
+@pytest.mark.parametrize("step", ["os.fsync", "pathlib.Path.replace"])
+def test_a_failed_write_leaves_the_old_file(step, path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
     path.write_bytes(b"before")
-    monkeypatch.setattr(Path, "replace", full)
+    monkeypatch.setattr(step, full)
     with pytest.raises(sh.ShrinkageError, match="No space left"):
         sh.save(sh.load(SAMPLE), path)
     assert {file.name: file.read_bytes() for file in path.parent.iterdir()} == {path.name: b"before"}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from shrinkage.core import memory
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.storage.scalars import zone_from, zone_name
 
@@ -110,6 +111,13 @@ def _index(name: Any, column: dict, frequency: str | None) -> pd.Index:
     return index if frequency is None else type(index)(index, freq=frequency)
 
 
+def _range(name: Any, start: int, stop: int, step: int) -> pd.RangeIndex:
+    """It takes no room in a file, but whatever it labels will have a number for each entry."""
+    index = pd.RangeIndex(start, stop, step, name=name)
+    memory.require(8 * len(index), "An index", "Use a machine with more.")
+    return index
+
+
 def _series(index: pd.Index, name: Any, column: dict) -> pd.Series:
     series = _values(column).set_axis(index)
     series.name = name
@@ -126,6 +134,6 @@ FRAMES: dict[str, Callable[..., Any]] = {
     "frame": _frame,
     "series": _series,
     "levels": lambda names, levels, codes: pd.MultiIndex(levels, codes, names=names),
-    "range": lambda name, start, stop, step: pd.RangeIndex(start, stop, step, name=name),
+    "range": _range,
     "index": _index,
 }

@@ -47,7 +47,10 @@ ESTIMATES_TYPES = (
 
 def describe_estimates(result: Estimates, rows: bool) -> dict[str, Any]:
     if isinstance(result, SavedEstimates):
-        return stored_in(result) | _captions(result)
+        stored = stored_in(result) | _captions(result)
+        if stored["predict"]["by"] == "model":  # whose fit may have been loaded with its rows
+            stored["predict"] = describe_predictor(workings(result)[1], result.table.index, rows)
+        return stored
     if (recipe := recipe_of(result)) is None:
         return _described(result, rows, refitted=False)
     return _described(result, rows, refitted=True) | {"refit": describe_recipe(recipe, result.estimate.index)}

@@ -13,7 +13,7 @@ from shrinkage.league.models.dynamic.counts import GoalCounts, Tilts
 from shrinkage.league.models.dynamic.points import Points
 from shrinkage.league.models.dynamic.snapshot import MergedBank, SeasonTotals, Snapshot
 from shrinkage.league.models.dynamic.strengths import Strengths
-from shrinkage.storage.league.checks import covariance, number, numbers, positions, texts
+from shrinkage.storage.checks import covariance, number, numbers, positions, texts
 
 TILTS = (
     "draw",

@@ -11,7 +11,7 @@ from shrinkage.league.models.dynamic.strengths import Strengths
 from shrinkage.league.models.team_effects import TeamEffects
 from shrinkage.league.reading.league import TeamNames
 from shrinkage.league.result import FitParts, FittedGames, LeagueFit, parts_of
-from shrinkage.storage.league.checks import number, numbers, texts
+from shrinkage.storage.checks import number, numbers, texts
 from shrinkage.storage.league.dynamic import describe_dynamic, restore_dynamic
 from shrinkage.storage.league.home_away import describe_home_away, restore_home_away
 from shrinkage.storage.league.season import describe_season, restore_season

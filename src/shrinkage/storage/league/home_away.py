@@ -7,7 +7,7 @@ import pandas as pd
 from shrinkage.engine.model.priors import InverseGamma
 from shrinkage.league.models.priors import SeasonPrior
 from shrinkage.league.models.team_effects import SIDES, SideTotals, TeamEffects
-from shrinkage.storage.league.checks import number, numbers, texts
+from shrinkage.storage.checks import number, numbers, texts
 from shrinkage.storage.mixed import fits
 
 

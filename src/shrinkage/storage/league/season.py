@@ -8,7 +8,7 @@ from shrinkage.league.season.current import Race, SeasonState
 from shrinkage.league.season.formats import Unlisted
 from shrinkage.league.season.sport import Sport
 from shrinkage.league.season.table import Results, TeamRecords
-from shrinkage.storage.league.checks import number, numbers, positions, texts
+from shrinkage.storage.checks import number, numbers, positions, texts
 
 RECORDS = ("wins", "ties", "losses", "overtime_wins", "overtime_losses", "goals_for", "goals_against")
 RESULTS = ("home", "away", "home_goals", "away_goals", "overtime")

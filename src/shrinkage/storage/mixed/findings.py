@@ -92,7 +92,7 @@ def _describe_zeros(record: FitRecord, fit: GeneralisedFit) -> Document:
 
 
 def _describe_grouping(record: FitRecord, group: int, with_errors: bool) -> Document:
-    terms = {}
+    terms: Document = {}
     for name, column in record.structure.random_columns(group).items():
         found, shape = shape_evidence(record, group, column), None
         if found:

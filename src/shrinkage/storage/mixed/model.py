@@ -27,6 +27,7 @@ from shrinkage.formula.description import (
 from shrinkage.formula.marginal.nests import Nest
 from shrinkage.mixed.inference.components import MOST_SHOWN
 from shrinkage.mixed.record import FitRecord
+from shrinkage.storage.checks import numbers, positions
 
 Document = dict[str, Any]
 
@@ -92,12 +93,16 @@ def _describe_relationship(own: Relationship) -> Document:
 
 
 def restore_relationships(model: Document) -> dict[str, Relationship]:
-    return {
-        name: Ancestry(own["parents"], own["order"], own["inbreeding"])
-        if "parents" in own
-        else Kinship(np.asfortranarray(own["cholesky"]), own["order"], own["variances"])
-        for name, own in model["relationships"].items()
-    }
+    return {name: _restore_relationship(own) for name, own in model["relationships"].items()}
+
+
+def _restore_relationship(stored: Document) -> Relationship:
+    size = len(stored["order"])
+    order = positions(stored["order"], size)
+    if "parents" not in stored:
+        return Kinship(np.asfortranarray(numbers(stored["cholesky"], size, size)), order, stored["variances"])
+    positions(numbers(stored["parents"], size, 2).ravel(), size, -1)
+    return Ancestry(stored["parents"], order, numbers(stored["inbreeding"], size))
 
 
 def _describe_prior(prior: Prior) -> Document:

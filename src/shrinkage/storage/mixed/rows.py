@@ -14,6 +14,7 @@ from shrinkage.formula import Design, ModelFrame, ResidualCoding, ResidualRows
 from shrinkage.mixed.model.outcomes import OUTCOMES, Grades, Outcome
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
+from shrinkage.storage.checks import positions
 from shrinkage.storage.mixed.model import (
     Document,
     restore_fitted,
@@ -89,8 +90,7 @@ def _restore_frame(model: Document, rows: Document) -> ModelFrame:
         model, response, _restore_design(rows["mean"]), parts, rows["index"], rows["positions"]
     )
     for codes, grouping in zip(frame.design.codes, frame.coding.groupings, strict=True):
-        if codes.min() < 0 or codes.max() >= len(grouping.levels):  # compiled loops would not check
-            raise ValueError("a row has no such level")
+        positions(codes.ravel(), len(grouping.levels))
     return replace(
         frame,
         weights=rows["weights"],

@@ -151,6 +151,8 @@ def _replace(path: Path, content: bytes) -> None:
                 path.open("ab").close()  # Renaming would ignore that the file is read-only.
                 shutil.copymode(path, draft)
             file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

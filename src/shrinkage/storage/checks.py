@@ -1,4 +1,7 @@
-"""Refuse on loading what would otherwise fail, or mislead, at the first forecast."""
+"""Refuse on loading what would otherwise fail, or mislead, at the first prediction.
+
+Compiled loops check no positions, so those that reach one are checked here.
+"""
 
 from typing import Any
 
