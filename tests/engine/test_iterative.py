@@ -122,3 +122,33 @@ def test_a_search_stops_within_its_noise():
     assert found.converged.all()
     assert found.steps.max() < 10
     assert found.point.values == pytest.approx(1, abs=0.01)
+
+
+@pytest.fixture(scope="module")
+def islands():
+    """Clusters of twenty items that hardly share a user, with effects ten times the noise."""
+    rng = np.random.default_rng(0)
+    user = np.arange(600).repeat(3)
+    near = user // 60 * 20 + rng.integers(20, size=1800)
+    item = np.where(rng.random(1800) < 0.002, rng.integers(200, size=1800), near)
+    y = 10 * (rng.normal(size=600)[user] + rng.normal(size=200)[item]) + rng.normal(size=1800)
+    data = pd.DataFrame({"y": y, "user": user, "item": item})
+    return data, sh.lmer("y ~ (1 | user) + (1 | item)", data, solver="exact")
+
+
+@pytest.mark.parametrize("group", ["user", "item"])
+def test_errors_are_right_where_levels_barely_connect(islands, group):
+    data, exact = islands
+    found = sh.lmer(exact.formula, data, solver="iterative").ranef(group).table
+    assert found.se.to_numpy() == pytest.approx(exact.ranef(group).table.se, rel=0.02)
+
+
+def test_more_probes_stand_in_for_an_exact_factor_that_does_not_fit(islands, monkeypatch):
+    data, exact = islands
+    monkeypatch.setattr("shrinkage.engine.solve.remainder.iterative.IterativeSolver.exact", None)
+    fits = sh.lmer(exact.formula, data, solver="iterative"), exact
+    found, expected = (fit.ranef("item").table.se for fit in fits)
+    assert found.to_numpy() == pytest.approx(expected, rel=0.1)
+    rows = data.assign(user=data.user.mask(data.index < 5, 9999))
+    found, expected = (fit.predict(rows, interval="confidence").se for fit in fits)
+    assert found.to_numpy() == pytest.approx(expected, rel=0.2)  # from 192 draws, so 5% each

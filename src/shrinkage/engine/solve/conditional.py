@@ -56,6 +56,27 @@ class Conditional:
 
     def variance(self, wanted: Combinations) -> Floats:
         """Of each combination, (B, rows)."""
+        sharper = self._sharpened
+        if sharper and sharper.elimination.error and len(wanted.parts) > 1 and len(wanted) > SAMPLES:
+            # The parts' variances and covariances nearly cancel here, and their Monte Carlo errors would not.
+            unseen = [part._replace(z=part.z * (part.codes < 0)) for part in wanted.parts]
+            new = [sharper._variance(Combinations(wanted.x, [part])) for part in unseen]
+            narrow, wanted = self.narrowed(wanted)
+            return narrow._sampled_covariance(wanted.parts, wanted.parts) + sum(new)
+        return (sharper or self)._variance(wanted)
+
+    @cached_property
+    def _sharpened(self) -> "Conditional | None":
+        """Probes that serve for sums over all the effects may be too few for each one's own variance."""
+        factor = self.elimination.factor
+        sharpen = getattr(factor, "sharpened", None)
+        if sharpen is None or (sharper := sharpen()) is factor:
+            return None
+        elimination = copy(self.elimination)
+        elimination.factor, elimination.inverse = sharper, sharper.inverse()
+        return Conditional(elimination)
+
+    def _variance(self, wanted: Combinations) -> Floats:
         point = self.elimination.point
         variance = np.zeros((len(point), len(wanted)))
         for place, codes, z in wanted.parts:
@@ -108,7 +129,7 @@ class Conditional:
         """Between the sum of `some` parts of each row and another, by solving for its levels that occur."""
         term = self.layout.terms[other.term]
         if self.elimination.error and len(np.unique(other.codes)) > SAMPLES:
-            return self._sampled_covariance(some, other)
+            return self._sampled_covariance(some, [other])
         out = np.zeros((len(self.elimination.point), len(other.codes)))
         known = np.flatnonzero(other.codes >= 0)
         known = known[np.argsort(other.codes[known], kind="stable")]
@@ -130,12 +151,13 @@ class Conditional:
                     out[:, rows] += np.einsum("bkr,kr->br", own[:, :, solved, codes[rows]], weights)
         return out
 
-    def _sampled_covariance(self, some: Sequence[TermRows], other: TermRows) -> Floats:
+    def _sampled_covariance(self, some: Sequence[TermRows], others: Sequence[TermRows]) -> Floats:
         """From seeded draws, where an iterative solve for every level would take too long."""
-        rng, total = np.random.default_rng(0), np.zeros(len(other.codes))
+        rng, total = np.random.default_rng(0), np.zeros(len(some[0].codes))
         for _ in range(SAMPLES // 16):
             for effects in self.draw(np.ones((1, 16)), rng)[0]:
-                total += sum(part.of(effects, self.layout) for part in some) * other.of(effects, self.layout)
+                one, other = (sum(part.of(effects, self.layout) for part in side) for side in (some, others))
+                total += one * other
         return total[None] / SAMPLES
 
     def draw(self, scale: Floats, rng: np.random.Generator) -> Floats:

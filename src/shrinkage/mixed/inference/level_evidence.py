@@ -65,7 +65,7 @@ def level_evidence(record: FitRecord, group: int, column: int) -> LevelEvidence:
     else:
         score, weight = blup / variance, 1 / known - 1 / variance
         if around.plan.approximate:  # whose Monte Carlo error can exceed a weak level's information
-            weight = np.clip(weight, own / 10, None)
+            weight = np.maximum(weight, np.minimum(own, 1 / variance) / 10)
         weight = np.where(weight * variance > ROUNDING, weight, 0)
 
     z, df = mix @ record.design.terms[place].z, np.full(len(blup), np.inf)

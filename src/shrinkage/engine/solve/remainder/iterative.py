@@ -2,9 +2,11 @@
 
 Write H = D + E, with D its diagonal. Whatever is of first order in E is exact, and so are the directions
 that the data determine worst: the effects of small factors, and each large factor's mean. Random probes,
-the same in every run, estimate only the rest.
+the same in every run, estimate only the rest. Where levels barely connect, that rest is most of an effect's
+variance, and its standard error comes from a `sharpened` factor.
 """
 
+from copy import copy
 from functools import cached_property
 from math import ceil
 from typing import NamedTuple
@@ -12,13 +14,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
+from shrinkage.core import memory
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.threads import parts_for, share
 from shrinkage.engine.model.layout import Layout, Root, TermSpan
 from shrinkage.engine.model.levels import pair_products
 from shrinkage.engine.solve.remainder.coupling import CrossTabulation, SparseOperator, SparseProducts
 from shrinkage.engine.solve.remainder.lanczos import Run, conjugate_gradients
-from shrinkage.engine.solve.remainder.protocol import Crossing, Factors, Inverse
+from shrinkage.engine.solve.remainder.pattern import LARGEST_COST, Ordering
+from shrinkage.engine.solve.remainder.protocol import Crossing, Factor, Factors, Inverse
+from shrinkage.engine.solve.remainder.sparse import SparseRemainder, SparseSolver, sparse_cost
 
 PROBES = 32  # the Monte Carlo error falls as the root of this, and the time grows in proportion
 MOST_EXACT = 128  # effects of small factors
@@ -26,6 +31,9 @@ BLOCK = 16  # vectors multiplied at once, which is what stays in cache
 # Relative residuals. Probes and draws carry Monte Carlo error anyway, so they need less accuracy.
 TOLERANCE, PROBE_TOLERANCE, DRAW_TOLERANCE = 1e-7, 1e-4, 1e-2
 OVERHEAD, ENTRY_COST = 1e7, 12  # nanoseconds per evaluation, and per entry of each vector's whole run
+USUAL_ITERATIONS = 10  # in such a run
+WORST_ERROR = 0.02  # the relative Monte Carlo error that any one effect's standard deviation may have
+MOST_ROUNDS = 32  # of probes, to reach that where no exact factor is within reach
 
 
 def iterative_cost(crosstab: CrossTabulation, columns: float = 0) -> float:
@@ -50,12 +58,24 @@ class IterativeSolver:
 
     def __init__(self, crosstab: CrossTabulation) -> None:
         self.crosstab, layout = crosstab, crosstab.layout
-        self.probes = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, layout.remaining))
+        self.probes = _probes(layout, 0)
         self.small, self.known = _known_directions(layout)
         self.pass_cost, self.cost = _pass_cost(crosstab), iterative_cost(crosstab)
 
     def reduce(self, factors: Factors) -> "IterativeRemainder":
         return IterativeRemainder(self, SparseProducts.of(self.crosstab, factors))
+
+    @cached_property
+    def ordering(self) -> Ordering:
+        return Ordering(self.crosstab.cliques())
+
+    @cached_property
+    def exact(self) -> SparseSolver | None:
+        return SparseSolver(self.crosstab, self.ordering) if memory.fits(self.ordering.memory) else None
+
+
+def _probes(layout: Layout, seed: int) -> Floats:
+    return np.random.default_rng(seed).choice([-1.0, 1.0], (PROBES, layout.remaining))
 
 
 def _known_directions(layout: Layout) -> tuple[int, Floats]:
@@ -90,6 +110,11 @@ class IterativeFactor(SparseOperator):
     def __init__(self, remainder: IterativeRemainder, whitener: Floats, root: Root) -> None:
         super().__init__(remainder.products, whitener, root)
         self.solver, crosstab = remainder.solver, remainder.solver.crosstab
+        self._made_from, self._probes, self._rounds = (
+            (remainder.products, whitener, root),
+            self.solver.probes,
+            1,
+        )
         own = [sums for sums, table in zip(self.scaled_others(), crosstab.others, strict=True) if table.own]
         for blocks, table, values in zip(own, crosstab.couplings, self.scaled_couplings(), strict=True):
             lost = np.einsum("abp,bjp->ajp", self.loss.take(table.first, 2), values)
@@ -134,7 +159,7 @@ class IterativeFactor(SparseOperator):
     def _probed(self) -> Solved:
         # The probes belong to the design's columns. Along the axes, whose signs are arbitrary, two
         # neighbouring points would see different probes, and the criterion would jump between them.
-        probes = self.root.transposed_times(self.solver.probes[None])[0] / self.root.remainder_scale[0]
+        probes = self.root.transposed_times(self._probes[None])[0] / self.root.remainder_scale[0]
         return self._solve(probes * np.sqrt(self.diagonal), PROBE_TOLERANCE)
 
     @cached_property
@@ -172,7 +197,52 @@ class IterativeFactor(SparseOperator):
         rest = self._probed.run.solutions - (first * self.diagonal) @ modes.T @ modes
         return np.concatenate([rest, modes]), np.concatenate([first / PROBES, modes])
 
+    def sharpened(self) -> Factor:
+        """One that is sure enough of every effect's variance: this, an exact one, or one with more probes."""
+        solver, rounds = self.solver, ceil((self._worst_error() / WORST_ERROR) ** 2)
+        if rounds <= 1:
+            return self
+        probing = rounds * solver.cost * max(1, len(self._probed.run.lengths) / USUAL_ITERATIONS)
+        budget = (LARGEST_COST if rounds > MOST_ROUNDS else min(probing, LARGEST_COST)) - sparse_cost(
+            solver.crosstab
+        )
+        if budget > 0 and solver.ordering.cost < budget and solver.exact:
+            products, whitener, root = self._made_from
+            return SparseRemainder(solver.exact, products).factor(whitener, root)
+        longer = copy(self)
+        longer._rounds = min(rounds, MOST_ROUNDS)
+        return longer
+
+    def _worst_error(self) -> float:
+        """Of the standard deviation of any effect that is probed for, relative to it."""
+        large = slice(self.layout.remaining - self.solver.small)
+        left, right = self._second_order()
+        products = left[:, large] * right[:, large]
+        variance = 1 / self.diagonal[large] + np.maximum(products.sum(0), 0)
+        return float(np.max(np.sqrt(PROBES) * products[:PROBES].std(0, ddof=1) / variance / 2, initial=0))
+
+    def _second_order(self) -> tuple[Floats, Floats]:
+        """H^-1 = D^-1 - D^-1 E D^-1 + F H^-1 F' with F = D^-1 E. L'R estimates the last term."""
+        probed, modes = self._probed, self._modes[1]
+        f_modes = (self._data_times(modes) - self.data_diagonal * modes) / self.diagonal
+        rest = probed.run.solutions + (probed.first * self.diagonal) @ modes.T @ f_modes
+        right = probed.residual / self.diagonal / PROBES
+        return np.concatenate([rest, f_modes]), np.concatenate([right, f_modes])
+
     def inverse(self) -> Inverse:
+        coupled, blocks, gain, _ = self._inverse_of_round()
+        for seed in range(1, self._rounds):
+            other = copy(self)
+            other._probes = _probes(self.layout, seed)
+            del other._probed, other._sketch
+            found = other._inverse_of_round()
+            coupled, gain = coupled + found.coupled, gain + found.gain
+            blocks = [total + block for total, block in zip(blocks, found.blocks, strict=True)]
+        return Inverse(
+            coupled / self._rounds, [total / self._rounds for total in blocks], gain / self._rounds
+        )
+
+    def _inverse_of_round(self) -> Inverse:
         (left, right), layout = self._sketch, self.layout
         coupled = np.zeros(self.whitener.shape)
         for table, values, term in zip(
@@ -184,12 +254,7 @@ class IterativeFactor(SparseOperator):
             one, other = (self.spread(side[None, start : start + BLOCK])[0] for side in (left, right))
             coupled += np.einsum("ciq,cjq->ijq", one, other)
 
-        # H^-1 = D^-1 - D^-1 E D^-1 + F H^-1 F' with F = D^-1 E, and only the last term needs estimating.
-        probed, modes = self._probed, self._modes[1]
-        f_modes = (self._data_times(modes) - self.data_diagonal * modes) / self.diagonal
-        rest = probed.run.solutions + (probed.first * self.diagonal) @ modes.T @ f_modes
-        left = np.concatenate([rest, f_modes])
-        right = np.concatenate([probed.residual / self.diagonal / PROBES, f_modes])
+        left, right = self._second_order()
         blocks, gains = [], []
         for term, own in zip(layout.rest, self.own, strict=True):
             if (start := term.remainder.start - layout.remaining + self.solver.small) >= 0:
