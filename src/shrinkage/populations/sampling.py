@@ -120,6 +120,11 @@ class CountSampling(Component, Protocol):
         mean = a / worth
         return mean, mean * (b / worth) / (worth + self.c)
 
+    def matched(self, mean: Floats, variance: Floats) -> Pair:
+        """The parameters with these `moments`."""
+        worth = np.maximum(mean * (1 - self.c * mean) / variance - self.c, 0.01 * self.c)
+        return worth * mean, worth * (1 - self.c * mean)
+
 
 class BinomialSampling(CountSampling):
     """A unit is (successes, trials), located by its arcsine, and a kernel is a Beta (a, b)."""

@@ -183,6 +183,29 @@ def test_a_trend_is_reported_but_not_used(slope, word):
     assert not trended.notes
 
 
+@pytest.mark.parametrize("size", ["trials", "exposure"])
+def test_a_trends_intervals_hold_where_poor_starts_cut_the_trials_short(size):
+    rng = np.random.default_rng(0)
+    truth = rng.beta(100, 300, 800)
+    chances = truth[:, None].repeat(600, 1)
+    outcomes = rng.binomial(1, chances) if size == "trials" else rng.poisson(chances)
+    hits, trials = outcomes.cumsum(1), np.arange(1, 601)
+    dropped = rng.random(hits.shape) < np.where(hits < 0.22 * trials, 0.015, 0.002)
+    n = np.where(dropped.any(1), dropped.argmax(1) + 1, 600)
+    est = sh.rates({"k": hits[np.arange(800), n - 1], "n": n}, "k", trend=True, **{size: "n"})
+    covered = ((est.table.lower < truth) & (truth < est.table.upper)).to_numpy()
+    assert covered[n <= 20].mean() > 0.85
+    assert covered.mean() > 0.88
+    fewest = est.table.iloc[n.argmin()]
+    assert est.prob_above(fewest.upper).iloc[n.argmin()] == pytest.approx(0.025)
+    assert est.compare(n.argmin(), n.argmax(), rng=0).se > 0.95 * fewest.se
+
+
+def test_a_regression_with_no_spread_says_so():
+    n = np.arange(1, 21) * 100
+    assert "no spread about a logit mean" in str(fit(n // 4, n, trend=True).prior)
+
+
 def test_predict_and_score():
     data = simulate(slope=0.2)
     est = pickle.loads(pickle.dumps(sh.rates(data, "k", "n", "name", "x", trend=True, prior="beta")))

@@ -80,7 +80,7 @@ def rates(
         What the prior's mean depends on, as a formula's right side. Constant within a unit.
     trend : bool
         Add log(trials) to the covariates, held within the range seen in the fit. Right if true rates
-        decide the number of trials, and wrong if the results so far do.
+        decide the number of trials, and wrong if the results so far do. The errors allow for both.
     prior : {"auto", "beta", "gamma", "npmle"}, Beta or Gamma
         "beta", or "gamma" with an exposure, is fitted by marginal likelihood. "auto" is that prior where it
         fits, and takes on tails, skew or humps as far as the data show them. "npmle" is the mixture of points

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import astuple, dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, listing
 from shrinkage.empirical_bayes.predictors import PriorMean
+from shrinkage.empirical_bayes.rates.trend_doubt import DoubtedTrend
 from shrinkage.empirical_bayes.units.tallies import Tallies
 from shrinkage.engine.model.conditioning import independent_columns
 from shrinkage.estimates.distributions import Beta, Gamma
@@ -31,6 +33,7 @@ from shrinkage.populations.sampling import CountSampling, Pair
 
 CLEAR_TREND = 3.3  # a score that chance gives once in a thousand fits
 TREND_ADVICE = "trend=True (--trend) is right"
+ALIKE = 1e9  # the least concentration that stands in for a prior with no spread
 EXACT = 1e13  # trials at which the likelihood of a count is the prior's density at the raw rate
 
 
@@ -64,9 +67,8 @@ class RateRegression:
 
     def __str__(self) -> str:
         size, link = ("alpha + beta", "logit") if self.family == "Beta" else ("shape", "log")
-        return (
-            f"{self.family}, with {size} {self.concentration:.5g} and a {link} mean set by the coefficients"
-        )
+        spread = "no spread about" if self.concentration >= ALIKE else f"{size} {self.concentration:.5g} and"
+        return f"{self.family}, with {spread} a {link} mean set by the coefficients"
 
 
 class RatePrior(ABC):
@@ -145,6 +147,7 @@ class FittedRatePrior(ConjugateRatePrior):
     def __init__(self, tallies: Tallies, trend: bool, min_trials: float | None) -> None:
         super().__init__()
         self.sampling, self.trend, self._noun = tallies.columns.sampling, trend, tallies.columns.noun
+        self._tallies, self._min_trials = tallies, min_trials
         used = tallies.n > 0 if min_trials is None else tallies.n >= min_trials
         check_identified(tallies, used, min_trials)
         k, n, x = tallies.k[used], tallies.n[used], None if tallies.x is None else tallies.x[:, used]
@@ -188,6 +191,24 @@ class FittedRatePrior(ConjugateRatePrior):
             )
         self.notes += self._remarks(population, sizes)
 
+    def posterior(self, tallies: Tallies, level: float) -> Uncertainty:
+        found = self._as_fitted(tallies, level)
+        if not self.trend:
+            return found
+        flat = partial(self._without_trend, tallies, level)
+        return DoubtedTrend(found, flat, tallies.discounted[1], self.sampling)
+
+    def _as_fitted(self, tallies: Tallies, level: float) -> Uncertainty:
+        """The posterior if any trend is all real."""
+        return super().posterior(tallies, level)
+
+    def _without_trend(self, tallies: Tallies, level: float) -> Uncertainty:
+        return self._flat.posterior(tallies, level)
+
+    @cached_property
+    def _flat(self) -> "FittedRatePrior":
+        return FittedRatePrior(self._tallies, False, self._min_trials)
+
     def _predictors(self, x: Floats | None, n: Floats) -> Floats | None:
         if self.trend:
             x = np.vstack([np.ones(len(n)) if x is None else x, np.log(np.clip(n, *self._range))])
@@ -221,9 +242,9 @@ class FittedRatePrior(ConjugateRatePrior):
         if not self.trend and abs(score := population.trend_statistic(sizes)) > CLEAR_TREND:
             notes.append(
                 f"Rates {'rise' if score > 0 else 'fall'} with {self._noun} (z = {score:.1f}). "
-                f"{TREND_ADVICE} if the true rates decide the {self._noun}, as when better "
-                "players get more attempts. It is wrong if the results so far do, as when a poor start ends "
-                "an advert early."
+                f"{TREND_ADVICE} if the true rates decide the {self._noun}, as when scouts "
+                "choose who plays. It is wrong if the results so far do, as when a poor start benches a "
+                "player or ends an advert."
             )
         return notes
 
@@ -235,7 +256,7 @@ class Automatic(FittedRatePrior):
 
     def __init__(self, tallies: Tallies, trend: bool) -> None:
         super().__init__(tallies, trend, None)
-        self._tallies, self._seen = tallies, self._as_seen(tallies)
+        self._seen = self._as_seen(tallies)
         self._flexible = None if self._seen is None else learn(*self._seen)
         if self._flexible is not None:
             self.shape = self._flexible.description
@@ -257,9 +278,9 @@ class Automatic(FittedRatePrior):
     def _likelihoods(self, k: Floats, n: Floats) -> CountLikelihoods:
         return CountLikelihoods.of(k, n, proportions=self.sampling.c == 1)
 
-    def posterior(self, tallies: Tallies, level: float) -> Uncertainty:
+    def _as_fitted(self, tallies: Tallies, level: float) -> Uncertainty:
         if self._flexible is None:
-            usual = super().posterior(tallies, level)
+            usual = super()._as_fitted(tallies, level)
             if tallies is self._tallies or self._seen is None:
                 return usual
             units, x = self._likelihoods(*tallies.discounted), self._predictors(tallies.x, tallies.n)
