@@ -84,6 +84,11 @@ def test_reading_options(run, command):
     assert own.out == run(command, "clean.csv", "--format", "csv").out
 
 
+def test_a_picked_draw_is_explained(run):
+    assert "even if a win is likelier" in " ".join(run("league", "--draw-threshold", "1").out.split())
+    assert "likelier" not in run("league", "--draw-threshold", "0").out
+
+
 def test_where_picks_a_division_from_several_files(run):
     games = season().drop(columns="season")
     other = games.replace("T", "U", regex=True).assign(Div="E1")

@@ -113,3 +113,11 @@ def test_slopes_from_parquet_need_a_place(tmp_path):
 def test_refusals(call, words):
     with pytest.raises(sh.ShrinkageError, match=words):
         call(sh.lmer("y ~ arm + f + x + I(x > 0) + sqrt(w) + (1 | g)", ROWS))
+
+
+def test_a_lone_comparison_claims_no_adjustment():
+    fit = sh.lmer("y ~ arm + f + (1 | g)", ROWS)
+    two = {"versus": "a", "at": {"arm": ["a", "b"]}}
+    assert "Dunnett" in str(fit.marginal_means("arm", versus="a"))
+    assert "adjusted" not in str(fit.marginal_means("arm", **two))
+    assert "not adjusted" in str(fit.marginal_means("arm", "f", **two))

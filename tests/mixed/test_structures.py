@@ -411,6 +411,11 @@ def test_what_cannot_be_estimated_is_refused(terms, options, cause):
         sh.lmer(f"y ~ x + {terms}", study(), **options)
 
 
+def test_glmer_says_why_it_takes_no_residual_structure():
+    with pytest.raises(ShrinkageError, match="poisson model has no residuals"):
+        sh.glmer("t ~ x + (1 | id)", study(), "poisson", residual="ar1(t | id)")
+
+
 def test_the_residual_covariance_is_given_by_visit():
     for name in ("us", "ar1 with variances", "cs"):
         fit = fitted(name)

@@ -39,6 +39,7 @@ def glmer(
     grades: Sequence[Any] | None = None,
     quadrature: Quadrature = "auto",
     relationships: Relationships = None,
+    residual: None = None,
     contrasts: Contrasts = None,
     solver: Method = "auto",
 ) -> GeneralisedMixedFit:
@@ -71,6 +72,8 @@ def glmer(
         nodes along each effect, as lme4's nAGQ, so 1 is Laplace's method.
     relationships : dict, optional
         As for `lmer`.
+    residual : None
+        Refused, since only `lmer` has residuals to structure. Use a term such as ar1(0 + factor(week) | id).
     contrasts : str or dict, optional
         As for `lmer`. They hold in `zero` and `dispersion` too.
     solver : {"auto", "exact", "iterative"}
@@ -86,6 +89,11 @@ def glmer(
     if not (kind := OUTCOMES.get(str(family).lower())):
         raise ShrinkageError(
             f"family must be one of {listing(OUTCOMES, 10)}, not {family!r}. For a normal one use lmer."
+        )
+    if residual is not None:
+        raise ShrinkageError(
+            f"A {family} model has no residuals for residual= to structure, since the family sets each row's "
+            "noise. Give the formula a term such as ar1(0 + factor(week) | id)."
         )
     link = kind.links()[0] if link is None else str(link).lower()
     one_of(link, f"The link of the {family} family", kind.links())

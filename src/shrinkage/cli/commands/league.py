@@ -257,6 +257,8 @@ def _next_games(fixtures: "pd.DataFrame", result: "LeagueFit") -> dict[str, "pd.
     caption = f"{margin} is the expected {result.sport.scores.removesuffix('s')} difference."
     if len(first) and dates.notna().all():
         caption = f"From {dates.min().date()} to {dates.max().date()}. {caption}"
+    if (first["pick"] == "draw").any():
+        caption += f" The pick is a draw when {margin} is near zero, even if a win is likelier."
     if len(first) < len(fixtures):
         caption += f" Showing the next {len(first)}. {THE_REST}"
     chances = ["p_home", "p_draw", "p_away"] if shows_draws(result.sport, first) else ["p_home", "p_away"]

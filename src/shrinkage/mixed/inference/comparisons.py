@@ -101,6 +101,8 @@ class GridEstimates(Summarised):
 
     @property
     def contrast_notes(self) -> list[str]:
+        if np.bincount(self._families).max() <= 2:  # a lone comparison has nothing to be adjusted for
+            return self.notes if self._pairs == 1 else [*self.notes, f"{ADJUSTMENTS['none']}."]
         within = f", within each level of {listing(self._by)}" if self._by and self._adjust != "none" else ""
         return [*self.notes, f"{ADJUSTMENTS[self._adjust]}{within}."]
 

@@ -24,6 +24,14 @@ from shrinkage.mixed.record import FitRecord
 from shrinkage.tables.columns import Columns
 
 
+def chosen_groups(structure: Structure, groups: Any) -> list[int]:
+    """The places of the groupings that `groups` asks for: all, none, or those that it names."""
+    if groups is None or isinstance(groups, bool | np.bool_):
+        return list(range(len(structure.groupings))) if groups else []
+    names = groups if isinstance(groups, list | tuple | set) else [str(groups)]
+    return sorted({structure.find_group(name) for name in names})
+
+
 def predict(
     record: FitRecord,
     new_data: Any,
@@ -44,11 +52,7 @@ def predict(
             "A new response has no normal interval. Use interval='confidence', or simulate()."
         )
     structure = record.structure
-    if groups is None or isinstance(groups, bool | np.bool_):
-        groups = [grouping.name for grouping in structure.groupings] if groups else []
-    elif not isinstance(groups, list | tuple | set):
-        groups = [str(groups)]
-    chosen = sorted({structure.find_group(name) for name in groups})
+    chosen = chosen_groups(structure, groups)
     # A new response varies also by the factors whose effects are left out, as it does in a new level.
     average = average and not record.linear
     if average and interval and chosen:

@@ -14,7 +14,7 @@ from shrinkage.engine.families.link import Link, known_links
 from shrinkage.estimates.result import Estimates
 from shrinkage.estimates.uncertainty import Positions, Uncertainty, normal_above, normal_interval
 from shrinkage.mixed.inference.extra_zeros import ExtraZeros
-from shrinkage.mixed.inference.prediction import predict
+from shrinkage.mixed.inference.prediction import chosen_groups, predict
 from shrinkage.mixed.inference.ranef import CombinationUncertainty
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.record import FitRecord
@@ -68,7 +68,7 @@ def row_estimates(
     # This also refuses what cannot be predicted.
     linear = predict(record, columns, groups, None, level, "link", False).to_numpy()
     names = [] if unit is None else list(unit) if isinstance(unit, list | tuple) else [unit]
-    included = _included(record, groups)
+    included = chosen_groups(structure, groups)
     design, complete = structure.frame.coding.apply(columns, included, [])
     wanted, spread = structure.combinations(design, included), None
     if scale == "response" and ZERO in record.outcome.parts:
@@ -91,14 +91,6 @@ def row_estimates(
         level=level,
         notes=left_out_notes({"a missing value": left_out} if left_out else {}),
     )
-
-
-def _included(record: FitRecord, groups: Any) -> list[int]:
-    structure = record.structure
-    if groups is None or isinstance(groups, bool | np.bool_):
-        return list(range(len(structure.groupings))) if groups else []
-    names = groups if isinstance(groups, list | tuple | set) else [str(groups)]
-    return sorted({structure.find_group(name) for name in names})
 
 
 def _units(columns: Columns, names: list[Any], linear: Floats) -> tuple[Positions, pd.Index, int]:
