@@ -85,8 +85,9 @@ def test_reading_options(run, command):
 
 
 def test_a_picked_draw_is_explained(run):
-    assert "even if a win is likelier" in " ".join(run("league", "--draw-threshold", "1").out.split())
-    assert "likelier" not in run("league", "--draw-threshold", "0").out
+    near, never = (run("league", "--show", "fixtures", "--draw-threshold", goals) for goals in "10")
+    assert "even if a win is likelier" in " ".join(near.out.split())
+    assert "likelier" not in never.out
 
 
 def test_where_picks_a_division_from_several_files(run):

@@ -11,6 +11,7 @@ from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.point import Point, entries_of
 from shrinkage.engine.search.newton import minimise
 from shrinkage.engine.search.quadratic import Quadratic
+from shrinkage.tables.columns import Columns
 
 
 @pytest.fixture(scope="module")
@@ -146,9 +147,12 @@ def test_errors_are_right_where_levels_barely_connect(islands, group):
 def test_more_probes_stand_in_for_an_exact_factor_that_does_not_fit(islands, monkeypatch):
     data, exact = islands
     monkeypatch.setattr("shrinkage.engine.solve.remainder.iterative.IterativeSolver.exact", None)
-    fits = sh.lmer(exact.formula, data, solver="iterative"), exact
-    found, expected = (fit.ranef("item").table.se for fit in fits)
-    assert found.to_numpy() == pytest.approx(expected, rel=0.1)
+    probed, structure = sh.lmer(exact.formula, data, solver="iterative"), exact._record.structure
     rows = data.assign(user=data.user.mask(data.index < 5, 9999))
-    found, expected = (fit.predict(rows, interval="confidence").se for fit in fits)
-    assert found.to_numpy() == pytest.approx(expected, rel=0.2)  # from 192 draws, so 5% each
+    predictions = structure.combinations(structure.frame.coding.apply(Columns(rows), [0, 1], [])[0], [0, 1])
+    # Predictions are from 192 draws, so each is about 5% off.
+    for wanted, tolerance in ((structure.level_effects(0, 0), 0.1), (predictions, 0.2)):
+        found, expected = (
+            posterior(fit._record.fit).conditional_deviation(wanted) for fit in (probed, exact)
+        )
+        assert found == pytest.approx(expected, rel=tolerance)
