@@ -67,6 +67,7 @@ def test_groups_come_back_with_their_posterior(reloaded):
     loaded = reloaded(result)
     assert_frame_equal(loaded.groups.table, result.groups.table, check_exact=True)
     assert_series_equal(loaded.groups.compare(0, 1), result.groups.compare(0, 1))
+    assert_frame_equal(reloaded(loaded.groups).ranks(), result.groups.ranks())
 
 
 @pytest.mark.parametrize("name", ["trial", "ranef"])

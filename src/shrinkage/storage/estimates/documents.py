@@ -21,6 +21,7 @@ from shrinkage.storage.estimates.result import (
     RefittedEstimates,
     SavedEstimates,
     UpdatableEstimates,
+    refit_of,
     stored_in,
 )
 from shrinkage.storage.estimates.summaries import describe_summary
@@ -50,6 +51,8 @@ def describe_estimates(result: Estimates, rows: bool) -> dict[str, Any]:
         stored = stored_in(result) | _captions(result)
         if stored["predict"]["by"] == "model":  # whose fit may have been loaded with its rows
             stored["predict"] = describe_predictor(workings(result)[1], result.table.index, rows)
+        if type(result) is RefittedEstimates:  # a part, which leaves behind the totals of its whole
+            stored["uncertainty"] = describe_uncertainty(refit_of(result))
         return stored
     if (recipe := recipe_of(result)) is None:
         return _described(result, rows, refitted=False)

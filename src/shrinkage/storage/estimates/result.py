@@ -167,3 +167,7 @@ class UpdatableEstimates(RefittedEstimates):
 
 def stored_in(result: SavedEstimates) -> dict[str, Any]:
     return result._stored
+
+
+def refit_of(result: RefittedEstimates) -> Estimates:
+    return result._refitted
