@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from shrinkage.tables.files import example
     from shrinkage.trials.trial import trial
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Beta",

@@ -52,7 +52,7 @@ def minimise(objective: Objective, start: Point, responses: Integers) -> Optimum
         least = np.minimum(least, remaining)
         converged |= settled & (idle >= 3)
         # Where the steps shrink so fast that the next would be too short to matter, this one needs no check.
-        expected = fall * np.maximum(fall / before, FASTEST)
+        expected = fall * np.maximum(fall / (before + 1e-100), FASTEST)
         last = (
             settled
             & ~converged
