@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,9 +8,20 @@ from hypothesis import settings
 os.environ["MPLBACKEND"] = "Agg"
 # The tests already use every core, and BLAS's threads would spin against each other.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# glibc would hand each large array's pages back to the system, and then fault them in again.
+os.environ["MALLOC_MMAP_THRESHOLD_"], os.environ["MALLOC_TRIM_THRESHOLD_"] = str(2**25), str(2**28)
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+
+
+def pytest_configure():
+    """Thousands of collected tests would be searched for garbage again and again."""
+    gc.set_threshold(20_000, 20, 50)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture

@@ -199,4 +199,4 @@ def test_an_id_as_a_fixed_factor_is_refused():
 def test_a_design_past_memory_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "available", lambda: 10**9)
     with pytest.raises(ShrinkageError, match=r"3\.2 GB"):
-        model_frame(parse("~ factor(id)"), {"id": np.arange(100_000) % 4000})
+        model_frame(parse("~ factor(id)"), {"id": np.arange(100_000) % 4000}, contrasts="helmert")

@@ -65,7 +65,8 @@ def test_means_keep_labels_and_survive_pickling():
     means = model.marginal_means("factor(h)", by="a", at={"h": ["3", 1.0]})
     assert means.table.index[:2].tolist() == [("p", 3), ("p", 1)]
     assert means.contrasts.index[0] == ("p", 3, 1)
-    assert "Tukey" in repr(means)
+    assert "Tukey" not in repr(means)  # one pair for each a needs no adjustment
+    assert "Tukey" in repr(model.marginal_means("factor(h)", by="a"))
 
 
 def test_an_empty_cell_is_marked():

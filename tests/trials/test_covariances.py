@@ -63,6 +63,7 @@ def test_a_field_with_missing_plots(nugget):
     assert_allclose(result.plots()["studentised"], dense.p @ y / np.sqrt(np.diag(dense.p)), rtol=0.1)
 
     fixed = result._fixed.fit
+    assert fixed.varcomp()[["rho_row", "rho_col"]].iloc[-1].between(0, 0.95).all()
     inverse = np.linalg.inv(of_terms(fixed, data) + of_field(fixed, data))
     covariance = np.linalg.inv(z.T @ inverse @ z)
     assert_allclose(result.gls["estimate"], y.mean() + own @ covariance @ z.T @ inverse @ y)

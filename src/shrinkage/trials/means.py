@@ -125,7 +125,8 @@ class FixedMeans(Means):
         if models.variance_groups is not None:
             models = models.scaled(models.layout.environment_means(random.error_variances))
         try:
-            fit = converged(models.fixed_treatments, random.y)
+            # With no intercept, a large mean would cost digits. A trend's own mean puts it back.
+            fit = converged(models.fixed_treatments, random.y - (random.y.mean() if models.spatial else 0))
         except ShrinkageError as refusal:
             raise ShrinkageError(
                 f"There is no GLS estimate, for which {models.treatment!r} is fixed. {refusal}"

@@ -105,9 +105,7 @@ class DriftingRates:
 
     def matched(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The parameters of the `component` with these moments."""
-        c = self.shift.c
-        worth = np.maximum(self.shift.slope(mean) / variance - c, 0.01 * c)
-        return worth * mean, worth * (1 - c * mean)
+        return self.columns.sampling.matched(mean, variance)
 
 
 @dataclass(frozen=True)

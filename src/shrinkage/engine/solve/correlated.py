@@ -40,6 +40,9 @@ class CorrelatedSolution(Solution):
         )
         self.log_det_v = self.log_det_v + residual.log_determinant
         self.inflation = max(float(inverse.max()) for inverse in residual.inverses)
+        # Where the effects explain the rows, r2 is a difference of two sums of that size.
+        cells = residual.scale[residual.structure.cells] * response
+        self.inflation *= max(1, float(cells @ cells / self.r2[0])) if self.layout.rest else 1
         if self._basis is not None:
             self.log_det_x = self.log_det_x - log_determinant(self._basis[None])
 
