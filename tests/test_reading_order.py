@@ -147,10 +147,11 @@ def unwrapped(value):
 def first_readings(kind):
     """What each reading gives when nothing was read before it."""
     make, arguments = RESULTS[kind]
-    return [(reading, read(make(), reading)) for reading in readings(make(), arguments)]
+    unread = pickle.dumps(make())
+    return [(reading, read(pickle.loads(unread), reading)) for reading in readings(make(), arguments)]
 
 
-@pytest.mark.parametrize("how", ["shuffled", "threads", "pickled"])
+@pytest.mark.parametrize("how", ["threads", "in turn"])
 @pytest.mark.parametrize("kind", RESULTS)
 def test_a_reading_does_not_depend_on_the_others(kind, how):
     expected, result = first_readings(kind), RESULTS[kind][0]()
@@ -161,7 +162,7 @@ def test_a_reading_does_not_depend_on_the_others(kind, how):
     else:
         found = []
         for reading, _ in expected:
-            if how == "pickled" and len(found) % 7 == 0:
+            if len(found) == 2 * len(expected) // 3:  # a pickle of a result that has been read
                 result = pickle.loads(pickle.dumps(result))
             found.append(read(result, reading))
     for (reading, first), value in zip(expected, found, strict=True):

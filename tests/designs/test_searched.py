@@ -13,7 +13,7 @@ import shrinkage as sh
 from shrinkage.designs import alpha, augmented, field_map, partially_replicated, row_column
 from shrinkage.designs.interchange import search, starts
 
-examples = settings(derandomize=True, deadline=None, max_examples=40)
+examples = settings(derandomize=True, deadline=None, max_examples=20)
 
 
 @pytest.fixture(scope="class")

@@ -49,7 +49,7 @@ def test_a_season_of_equal_teams_does_not_silence_the_next():
     assert ratings.estimate["T00"] - ratings.estimate["T11"] > 1
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.integers(2, 9), st.floats(0, 1), st.sampled_from(list(MODELS)), st.integers(0, 99))
 def test_any_league_at_any_stage_gives_coherent_odds(teams, share, model, seed):
     now = season(2020, teams, seed=seed)

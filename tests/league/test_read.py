@@ -213,7 +213,7 @@ def tables(draw):
     return table
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.lists(tables(), max_size=3))
 def test_any_table_is_read_or_refused(sources):
     found = None

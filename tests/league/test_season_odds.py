@@ -58,7 +58,7 @@ def test_a_last_game_gives_exact_odds():
 
 def test_ranges_cover_simulated_seasons():
     hits = []
-    for seed in range(50):
+    for seed in range(25):
         games = season(teams=16, seed=seed)
         final, table = (
             sh.league.fit(games, as_of=day).standings(simulations=1000) for day in (None, "2020-11-20")

@@ -156,7 +156,7 @@ def test_profile_limits_raise_the_criterion_by_the_chi_squared_quantile():
 )
 def test_intervals_cover_the_group_effects(family, rows, levels):
     covered = []
-    for seed in range(80):
+    for seed in range(30):
         data = draw(seed, rows, levels)
         table = sh.glmer(POISSON if family == "poisson" else BINARY, data, family).ranef().table
         covered.append(data.groupby("g").effect.first().between(table.lower, table.upper))

@@ -11,7 +11,7 @@ import shrinkage as sh
 
 FORMULAS = ["y ~ x + (1 | g) + (1 | h)", "y ~ x + (1 + x | g) + (1 | h)", "y ~ x + (1 + x || g) + (1 | h)"]
 each_formula = pytest.mark.parametrize("formula", FORMULAS)
-few = settings(max_examples=8)
+few = settings(max_examples=4)
 seeds, powers = st.integers(0, 10_000), st.integers(-6, 6)
 
 

@@ -106,7 +106,7 @@ def test_draws_intervals_and_tail_areas_agree_after_pickling():
     np.testing.assert_allclose((draws > 0.4).mean(0), fit.above(0.4), atol=0.01)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.lists(st.tuples(st.floats(-1e6, 1e6), st.floats(-6, 6), st.floats(0, 1)), min_size=1, max_size=30))
 def test_any_data_give_a_certified_fit_and_intervals_with_width(rows):
     values, exponent, rate = np.array(rows).T

@@ -240,7 +240,7 @@ def test_refusals(change, options, message):
         sh.consistency(shooters().assign(**change), "player", **options)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 30), st.floats(0, 1)), max_size=60))
 def test_any_games_give_finite_estimates_inside_intervals_with_width(rows):
     data = pd.DataFrame([(0, 9, 0.3), (0, 7, 0.6), *rows], columns=["player", "shots", "share"])

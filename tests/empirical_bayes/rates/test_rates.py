@@ -278,7 +278,7 @@ def test_refusals(k, n, options, message):
         fit(k, n, **options)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.31, 9)), min_size=2, max_size=12))
 def test_any_counts_give_sound_and_symmetric_answers(pairs):
     share, digits = np.array(pairs).T

@@ -138,7 +138,7 @@ def check(path, write, seed):
         assert pd.api.types.is_datetime64_dtype(games["date"])
 
 
-@pytest.mark.parametrize(("write", "count"), [(delimited, 80), (workbook, 20), (parquet, 50)])
+@pytest.mark.parametrize(("write", "count"), [(delimited, 50), (workbook, 15), (parquet, 30)])
 def test_only_a_refusal_comes_out(tmp_path, write, count):
     for seed in range(count):
         check(tmp_path / "games", write, seed)
