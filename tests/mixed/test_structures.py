@@ -442,3 +442,12 @@ def test_variances_in_very_different_units_are_the_sample_variances():
 def test_a_response_that_is_constant_within_subjects_is_refused(residual):
     with pytest.raises(ShrinkageError, match="perfectly correlated"):
         sh.lmer("y ~ arm", study().assign(y=np.sin(study().id)), residual=residual)
+
+
+def test_a_new_member_in_two_places_of_a_row_is_one_effect():
+    fit = sh.lmer("y ~ 1 + (1 | mm(a, b, weights = c(0.5, 0.5)))", study())
+    new = pd.DataFrame({"a": [50, 50, 50], "b": [50, 51, None]})
+    twice, two, half = fit.predict(new, interval="confidence").se ** 2
+    # The effects' variances are 1, 1/2 and 1/4 of the term's, beside the same error of the mean.
+    assert twice - two == pytest.approx(2 * (two - half))
+    assert twice > two

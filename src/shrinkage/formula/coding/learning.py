@@ -17,6 +17,7 @@ from shrinkage.formula.coding.matrix import MatrixColumns, code_terms
 from shrinkage.formula.coding.members import (
     drop_unweighted,
     find_members,
+    join_repeats,
     member_codes,
     member_labels,
     member_shares,
@@ -242,7 +243,7 @@ def learn(
         code_terms(formula.fixed, values).names if chosen else fixed.names,
         tuple(dict.fromkeys(notes)),
     )
-    shares = [_shares(terms, evaluator) for terms in formula.random]
+    shares = [_shares(terms, evaluator, own) for terms, own in zip(formula.random, codes, strict=True)]
     return coding, coding._design(evaluator, values, codes, shares, random)
 
 
@@ -265,8 +266,16 @@ def _match_groups(terms: RandomTerms, evaluator: Evaluator, levels: pd.Index, re
     return codes
 
 
-def _shares(terms: RandomTerms, evaluator: Evaluator) -> Floats | None:
-    return member_shares(terms, evaluator) if terms.weights else None
+def _shares(terms: RandomTerms, evaluator: Evaluator, codes: Integers | None = None) -> Floats | None:
+    """`codes` tell the members apart. New data's are found afresh, since the fit's make new ones alike."""
+    if not terms.weights:
+        return None
+    shares, columns = member_shares(terms, evaluator), evaluator.table.columns
+    if codes is None and all(member.value in columns for member in terms.factors):
+        codes = _find_groups(terms, evaluator)[0]
+    if codes is not None:
+        join_repeats(codes, shares)
+    return shares
 
 
 def _variables(terms: list[Terms], evaluator: Evaluator) -> dict[Node, Any]:

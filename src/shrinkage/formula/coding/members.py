@@ -46,6 +46,16 @@ def member_shares(terms: RandomTerms, evaluator: Evaluator) -> Floats:
     return shares
 
 
+def join_repeats(codes: Integers, shares: Floats) -> None:
+    """Give one share to a member that fills several places of a row: even a new one is one effect."""
+    for later in range(1, len(codes)):
+        for earlier in range(later):
+            rows = np.flatnonzero(codes[earlier] == codes[later])
+            rows = rows[shares[earlier, rows] != 0]  # an empty place has a code, but no member
+            shares[earlier, rows] += shares[later, rows]
+            shares[later, rows] = 0
+
+
 def find_members(members: Sequence[Labels], name: str) -> tuple[Integers, pd.Index]:
     """The members' codes, and the labels that any of them has."""
     levels = _pooled_levels(members, name)
