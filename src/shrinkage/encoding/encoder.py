@@ -143,7 +143,7 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             values[column.codes] = means[first][columns[first].codes]
             index = own.levels
             if len(values) > len(index):
-                index = index.astype(object).insert(len(index), np.nan)
+                index = pd.Index([*index, np.nan], dtype=object, name=index.name, tupleize_cols=False)
             self.encodings_.append(pd.Series(values, index))
 
     def _means(self, columns: Sequence[Labels], target: Floats, copies: Sequence[int]) -> dict[int, Floats]:

@@ -24,6 +24,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> pd.Series:
     if pa.types.is_decimal(array.type) and array.type.scale == 0:
         with suppress(pa.ArrowInvalid):
             array = array.cast(pa.int64())
+    if pa.types.is_dictionary(array.type):  # polars' indices are unsigned, which Arrow 17 does not convert
+        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type, array.type.ordered))
     return array.to_pandas(types_mapper=_NULLABLE.get if array.null_count else None)
 
 

@@ -56,7 +56,7 @@ def divisions(games: pd.DataFrame, year: int, declared: bool = False) -> list[Di
     if not len(rows):
         return []
     season = Season(games, year, rows)
-    labels = games["division"].array.take(rows) if "division" in games else np.full(len(rows), "")
+    labels = games["division"].iloc[rows] if "division" in games else np.full(len(rows), "")
     codes, names = pd.factorize(labels, sort=True)
     appearances = np.zeros((len(season.teams), len(names)))
     np.add.at(appearances, (np.append(season.home, season.away), np.tile(codes, 2)), 1)

@@ -96,6 +96,6 @@ def _noise_df(codes: Integers, z: Floats, residuals: Floats, information: Floats
     kurtosis = np.mean(squares**2) / np.mean(squares) ** 2 - 3
     if kurtosis < CLEAR * np.sqrt(24 / (1 - leverage[free]).sum()):
         return np.full(len(sizes), np.inf)
-    left = kurtosis / kept * np.bincount(codes, leverage**2) * (information / sizes) ** 2
+    left = kurtosis / kept * np.bincount(codes, leverage**2) * (np.clip(information, 0, sizes) / sizes) ** 2
     df = 4 + 6 / np.maximum(left, 1e-12)
     return np.where(df < NEARLY_NORMAL, df, np.inf)

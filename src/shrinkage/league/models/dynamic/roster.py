@@ -44,7 +44,7 @@ class Entrants:
         division: Integers = np.zeros(len(teams), np.intp)
         last_played = np.full(len(teams), year)
         if "division" in games:
-            division = _divisions(pd.factorize(games["division"].array[own], use_na_sentinel=False)[0], sides)
+            division = _divisions(pd.factorize(games["division"].iloc[own], use_na_sentinel=False)[0], sides)
         if before is not None and is_open_field(*before.sides.T):
             idle = (teams.get_indexer(before.teams) < 0) & (before.last_played >= year - YEARS_IDLE)
             teams, last_played = (
