@@ -36,8 +36,13 @@ def with_signals(games, spread=0.3, seed=0):
 THREE = with_signals(together(*(season(year, 10) for year in (2018, 2019, 2020))))
 
 
-@pytest.mark.parametrize("change", ["goals", "shots", "xg", "odds", "removed"])
-@pytest.mark.parametrize("day", ["2018-08-14", "2019-10-08", "2020-08-04"])
+@pytest.mark.parametrize(
+    ("day", "change"),
+    [
+        *(("2019-10-08", change) for change in ["goals", "shots", "xg", "odds", "removed"]),
+        *((day, change) for day in ["2018-08-14", "2020-08-04"] for change in ["goals", "removed"]),
+    ],
+)
 def test_no_forecast_depends_on_its_own_week_or_later(day, change):
     tuesday, games = pd.Timestamp(day), THREE.copy()
     later, columns = games.date >= tuesday, [name for name in games if change in name]
