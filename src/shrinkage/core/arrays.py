@@ -19,5 +19,12 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("bij,bj->bi", matrices, vectors)
 
 
+def gram(columns: Floats) -> Floats:
+    """`columns` (.., c, n) times their transpose. For a few long ones BLAS takes three times as long."""
+    if columns.shape[-2] <= 3:
+        return np.vecdot(columns[..., None, :], columns[..., None, :, :])
+    return columns @ columns.mT
+
+
 def dot(one: Floats, other: Floats) -> Floats:
     return np.einsum("bi,bi->b", one, other)

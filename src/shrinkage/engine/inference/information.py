@@ -33,6 +33,6 @@ def level_information(plan: Plan, point: Point, place: int) -> Floats:
     if variances.any():
         reduction = Reduction(plan)
         elimination = SplitElimination(reduction.blocks, Point(variances, point.axes))
-        _, scores = elimination.project(reduction.split(outer.z.copy()))
+        _, scores = elimination.project(reduction.split(outer.z))
         solved = outer.z - design.times_z(elimination.effects_of(scores)[0])
     return outer.totals(solved)

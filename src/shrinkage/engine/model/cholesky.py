@@ -6,6 +6,7 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.jit import light_kernel
 
 LARGEST_SMALL = 32  # past this size LAPACK's blocking outweighs the cost of a call per matrix
+LARGEST_WHOLE, LARGEST_HALVED = 64, 2000
 
 
 def whiten_levels(blocks: Floats) -> Floats:
@@ -24,9 +25,27 @@ def whiten(matrices: Floats) -> Floats:
 
     out = np.empty(matrices.shape)
     for i, matrix in enumerate(matrices):
-        factor, failed = lapack.dpotrf(matrix.T)  # transposed, which is LAPACK's order
-        out[i] = np.nan if failed else lapack.dtrtri(factor, overwrite_c=True)[0].T
+        factor, failed = lapack.dpotrf(matrix.T, lower=True)  # transposed, which is LAPACK's order
+        out[i] = np.nan if failed else invert_triangle(factor)
     return out
+
+
+def invert_triangle(lower: Floats) -> Floats:
+    """In place, for a column-major triangle.
+
+    Halving it turns most of the work into products, which run up to three times as fast as OpenBLAS's own
+    inversion. Past a few thousand columns there is no gain, and the halves' copies would only take memory.
+    """
+    from scipy.linalg import blas, lapack
+
+    if not LARGEST_WHOLE < len(lower) < LARGEST_HALVED:
+        return lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+    head, tail = slice(len(lower) // 2), slice(len(lower) // 2, None)
+    lower[head, head] = first = invert_triangle(np.asfortranarray(lower[head, head]))
+    lower[tail, tail] = second = invert_triangle(np.asfortranarray(lower[tail, tail]))
+    corner = blas.dtrmm(-1.0, first, lower[tail, head], side=1, lower=True)
+    lower[tail, head] = blas.dtrmm(1.0, second, corner, lower=True, overwrite_b=True)
+    return lower
 
 
 def triangular_times(lower: Floats, matrices: Floats) -> Floats:
@@ -38,6 +57,18 @@ def triangular_times(lower: Floats, matrices: Floats) -> Floats:
     for triangle, matrix in zip(lower, matrices, strict=True):
         matrix[:] = blas.dtrmm(1.0, triangle.T, matrix.T, side=1, overwrite_b=True).T
     return matrices
+
+
+def times_triangular(matrices: Floats, lower: Floats, transposed: bool = False) -> Floats:
+    """`matrices` (B, c, m) times `lower` (B, m, m), or times its transpose."""
+    if lower.shape[1] <= LARGEST_WHOLE:
+        return matrices @ (lower.mT if transposed else lower)
+    from scipy.linalg import blas
+
+    out = matrices.copy()
+    for triangle, matrix in zip(lower, out, strict=True):
+        blas.dtrmm(1.0, triangle.T, matrix.T, trans_a=transposed, overwrite_b=True)
+    return out
 
 
 def log_determinant(whitener: Floats) -> Floats:

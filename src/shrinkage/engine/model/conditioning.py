@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats, Integers, Mask
+from shrinkage.core.arrays import Floats, Integers, Mask, gram
 from shrinkage.core.sparse import ModelColumns, SparseColumns, combined, cross_products, dense, dense_columns
 from shrinkage.engine.model.cholesky import whiten
 
@@ -54,11 +54,11 @@ def _sparse_basis(columns: SparseColumns, constant: Floats) -> tuple[Floats, Mas
 
 def _whitened(columns: SparseColumns, least: Floats) -> tuple[Floats, Integers]:
     """The whitener of the cross-products, and the columns for which it cannot be trusted."""
-    gram = columns.products(columns)
-    squares, basis = gram.diagonal().copy(), whiten(gram[None])[0]
+    products = columns.products(columns)
+    squares, basis = products.diagonal().copy(), whiten(products[None])[0]
     loss = np.einsum("ij,ij,j->i", basis, basis, squares)
     if not (loss < 1 / RIDGE).all():  # a ridge keeps an aliased column from spoiling the later ones
-        basis = whiten((gram + np.diag(RIDGE * squares))[None])[0]
+        basis = whiten((products + np.diag(RIDGE * squares))[None])[0]
         loss = np.einsum("ij,ij,j->i", basis, basis, squares)
     full = np.bincount(columns.entries.indices, minlength=len(columns)) > columns.shape[1] / 2
     trusted = (loss < np.where(full, FULL_LOSS, SPARSE_LOSS)) & (basis.diagonal() * least < 1)
@@ -82,15 +82,15 @@ def orthonormal_basis(columns: Floats, constant: Floats | None = None) -> tuple[
     A column that earlier ones explain is aliased: it gets no row of W, and a zero column.
     `constant` is what became of a column of ones, if the rows were weighted or compressed.
     """
-    gram = columns @ columns.T
-    basis = whiten(gram[None])[0]
+    products = gram(columns)
+    squares, basis = products.diagonal(), whiten(products[None])[0]
     # Cross-products square the condition number, so they serve only where it is modest.
-    if gram.diagonal().all() and (basis.diagonal() ** 2 * gram.diagonal() < 1e6).all():
+    if squares.all() and (basis.diagonal() ** 2 * squares < 1e6).all():
         return basis, np.ones(len(columns), np.bool_)
     root = np.asarray(np.linalg.qr(columns.T, mode="r"))
     unit = np.ones(columns.shape[1]) if constant is None else constant
     spread = np.array([np.linalg.norm(column - unit * (column @ unit / (unit @ unit))) for column in columns])
-    kept = _independent(root, np.maximum(ALIASED * spread, ROUNDING * np.sqrt(gram.diagonal())))
+    kept = _independent(root, np.maximum(ALIASED * spread, ROUNDING * np.sqrt(squares)))
     root = np.asarray(np.linalg.qr(root[:, kept], mode="r"))
     basis = np.zeros((len(root), len(columns)))
     basis[:, kept] = (np.linalg.inv(root) * np.sign(root.diagonal())).T

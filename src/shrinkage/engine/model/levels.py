@@ -5,6 +5,8 @@ import numpy as np
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import light_kernel
 
+SAMPLED_ROWS = 5000
+
 
 def level_sums(codes: Integers, levels: int, left: Floats, right: Floats) -> Floats:
     """Each level's own left @ right.T, as (len(left), len(right), levels)."""
@@ -28,7 +30,7 @@ def level_basis(codes: Integers, levels: int, z: Floats) -> tuple[Floats, Floats
         present = sums[0] > 1e-20 * (own[j] ** 2).sum(0)
         scale = present / np.sqrt(np.where(present, sums[0], 1))
         own[j:, j] = sums * scale
-        column *= scale.take(codes)
+        _rescale(codes.view(np.uint32), scale, basis[j])
         if len(later):
             subtract_effects(later, codes, own[j + 1 :, j : j + 1].copy(), column)
     return basis, own
@@ -48,29 +50,67 @@ def add_forms(out: Floats, codes: Integers, blocks: Floats, left: Floats, right:
 
 def level_pairs(first: Integers, second: Integers, sizes: tuple[int, int]) -> tuple[Integers, ...]:
     """Number the pairs of levels that occur: each row's pair, then each pair's two levels."""
-    partner = np.full(sizes[0], -1, np.int32)
-    partner[first] = second
-    if (partner >= 0).all() and np.array_equal(partner[first], second):  # nested: the pairs are the levels
+    partner = partners(first, second, sizes[0])
+    if partner is not None and (partner >= 0).all():  # nested: the pairs are the levels
         return first, np.arange(sizes[0], dtype=np.int32), partner
-    keys = first.astype(np.int64) * sizes[1] + second
+    keys = np.multiply(first, sizes[1], dtype=np.int64)
+    keys += second
     if sizes[0] * sizes[1] <= 8 * len(keys):  # a table of every pair is quicker than a sort
         seen = np.zeros(sizes[0] * sizes[1], np.bool_)
         seen[keys] = True
         pairs = np.flatnonzero(seen)
         number = np.empty(len(seen), np.int32)
         number[pairs] = np.arange(len(pairs))
-        codes = number[keys]
+        codes = number.take(keys)
     else:
-        pairs, codes = np.unique(keys, return_inverse=True)
+        pairs, codes = _distinct(keys, sizes[0] * sizes[1])
     return tuple(part.astype(np.int32, copy=False) for part in (codes, *np.divmod(pairs, sizes[1])))
+
+
+def partners(first: Integers, second: Integers, levels: int) -> Integers | None:
+    """If each level of `first` meets only one of `second`, which that is, or -1 if it has no row."""
+    partner = np.full(levels, -1, np.int32)
+    for rows in (slice(SAMPLED_ROWS), slice(None)):  # a few rows show that most crossed factors are so
+        partner[first[rows]] = second[rows]
+        if not np.array_equal(partner.take(first[rows]), second[rows]):
+            return None
+    return partner
+
+
+def _distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:
+    """`np.unique` with its inverse. Sorting keys that carry their rows is far quicker than sorting rows."""
+    bits = len(keys).bit_length()
+    if int(bound).bit_length() + bits > 63:
+        return np.unique(keys, return_inverse=True)
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    ordered, new = packed >> bits, np.ones(len(keys), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=new[1:])
+    packed &= 2**bits - 1
+    codes = np.empty(len(keys), np.int32)
+    codes[packed] = new.cumsum(dtype=np.int32) - 1
+    return ordered[new], codes
 
 
 @light_kernel(lambda codes, left, right, out: 0.7 * left.size * len(right))
 def _accumulate(codes: Integers, left: Floats, right: Floats, out: Floats) -> None:
+    # In sorted rows each sum would wait for the last, so four stretches of them take turns.
+    quarter = len(codes) // 4
     for a in range(len(left)):
         for b in range(len(right)):
-            for row in range(len(codes)):
-                out[a, b, codes[row]] += left[a, row] * right[b, row]
+            for start in range(quarter):
+                for stretch in range(4):
+                    row = np.uint64(start + stretch * quarter)
+                    out[a, b, codes[row]] += left[a, row] * right[b, row]
+            for last in range(4 * quarter, len(codes)):
+                out[a, b, codes[last]] += left[a, last] * right[b, last]
+
+
+@light_kernel(lambda codes, scale, column: 0.5 * len(codes))
+def _rescale(codes: Integers, scale: Floats, column: Floats) -> None:
+    for row in range(len(codes)):
+        column[row] *= scale[codes[row]]
 
 
 @light_kernel(lambda codes, effects, z, columns: 0.7 * columns.size * len(z))

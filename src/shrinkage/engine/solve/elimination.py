@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats
+from shrinkage.core.arrays import Floats, gram
 from shrinkage.core.progress import tick
 from shrinkage.engine.model.cholesky import log_determinant, whiten_levels
 from shrinkage.engine.model.layout import Layout, Root
@@ -136,7 +136,7 @@ class SplitElimination(Elimination):
         """C'V^-1 C, (B, c, c), and the scores Z'V^-1 C, (B, c, effects), of some columns C."""
         between = per_level(self.whitener, columns.between)
         flat = between.reshape(*between.shape[:2], -1)
-        form = columns.within + flat @ flat.mT
+        form = columns.within + gram(flat)
         scores = np.empty((*flat.shape[:2], self.layout.size))
         if self.factor:
             right = self.root.transposed_times(columns.within_z) + self.factor.gather(between)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.arrays import Floats, Integers, gram
 from shrinkage.core.sparse import SparseColumns, cross_products, dense_columns
 from shrinkage.engine.model.design import sparse_term
 from shrinkage.engine.model.layout import Layout
@@ -79,16 +79,20 @@ class Reduction:
         remainder = plan.solver.reduce(Factors(columns, columns, orthonormal=True)) if plan.solver else None
         self.blocks = Blocks(self.layout, own, remainder)
 
-    def split(self, columns: Floats) -> Split:
-        """One set of columns, which are left holding what the first term does not span."""
-        between, within_z = self._project(columns)
-        return Split(between[None], (columns @ columns.T)[None], within_z[None])
+    def split(self, columns: Floats, spanned: int = 0) -> Split:
+        """One set of columns. The first term is known to leave nothing of the first `spanned`."""
+        between = level_sums(self.first.codes, self.first.levels, columns, self.basis)
+        left = columns[spanned:].copy()
+        subtract_effects(left, self.first.codes, between[spanned:], self.basis)
+        within, within_z = np.zeros((len(columns),) * 2), np.zeros((len(columns), self.layout.remaining))
+        within[spanned:, spanned:], within_z[spanned:] = gram(left), self._remainder_totals(left)
+        return Split(between[None], within[None], within_z[None])
 
     def split_x(self) -> Split:
         """The fixed columns, which are orthonormal."""
         x = self.design.x
         if not isinstance(x, SparseColumns):
-            return self.split(x.copy())
+            return self.split(x, self.design.shared)
         basis = sparse_term(replace(self.first, z=self.basis))
         between = x.products(basis)
         within = -(between @ between.T)

@@ -131,7 +131,8 @@ class SparseOperator:
         self.roots = [root.block(term)[0] for term in self.layout.terms]
         # H - I is T'Z'Z T plus one pass through Q'Z T with this in the middle.
         squared = np.einsum("aiq,ajq->ijq", self.whitener, self.whitener)
-        self.loss = squared - np.eye(len(squared))[..., None] if products.orthonormal else -squared
+        loss = squared - np.eye(len(squared))[..., None] if products.orthonormal else -squared
+        self.loss = np.ascontiguousarray(loss)
 
     def scaled_couplings(self) -> list[Floats]:
         """Q'Z T, by pair of levels."""

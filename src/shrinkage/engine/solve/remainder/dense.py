@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.engine.model.cholesky import log_determinant, whiten
+from shrinkage.engine.model.cholesky import log_determinant, times_triangular, whiten
 from shrinkage.engine.model.layout import Layout, Root
 from shrinkage.engine.model.levels import level_sums
 from shrinkage.engine.solve.remainder.protocol import Crossing, Factors, Inverse
@@ -92,10 +92,17 @@ class DenseFactor:
     def _coupling(self, among: Integers | None) -> Floats:
         return self.coupling if among is None else self.coupling.take(self.layout.first.positions(among), 1)
 
+    @cached_property
+    def _whitened_coupling(self) -> Floats:
+        return times_triangular(self.coupling, self.whitener, transposed=True)
+
+    @cached_property
+    def _full_inverse(self) -> Floats:
+        return self.whitener.mT @ self.whitener
+
     def inverse(self) -> Inverse:
-        first, batch = self.layout.first, len(self.data)
-        half = (self.coupling @ self.whitener.mT).reshape(batch, first.width, first.levels, -1)
-        full = self.whitener.mT @ self.whitener
+        first, batch, full = self.layout.first, len(self.data), self._full_inverse
+        half = self._whitened_coupling.reshape(batch, first.width, first.levels, -1)
         blocks = [
             full[:, t.remainder, t.remainder].reshape(batch, t.width, t.levels, t.width, -1).diagonal(0, 2, 4)
             for t in self.layout.rest
@@ -105,13 +112,12 @@ class DenseFactor:
         )
 
     def crossings(self) -> list[Crossing]:
-        full, terms, crossings = self.whitener[0].T @ self.whitener[0], self.layout.terms, []
+        full, terms, crossings = self._full_inverse[0], self.layout.terms, []
+        coupled = times_triangular(self._whitened_coupling[:1], self.whitener[:1])[0]
         for (a, b), cells in self.solver.cells.items():
             if a != b:
                 one, other = terms[a], terms[b]
-                block = (
-                    full[one.remainder, other.remainder] if a else self.coupling[0] @ full[:, other.remainder]
-                )
+                block = (full[one.remainder] if a else coupled)[:, other.remainder]
                 blocks = block.reshape(one.width, one.levels, other.width, -1).swapaxes(1, 2)
                 levels = np.arange(one.levels).repeat(other.levels)
                 crossings.append(Crossing((a, b), cells, levels, blocks.reshape(one.width, other.width, -1)))

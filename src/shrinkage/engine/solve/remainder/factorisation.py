@@ -7,10 +7,12 @@ from scipy.linalg import blas, lapack
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.threads import all_threads
+from shrinkage.engine.model.cholesky import invert_triangle
 from shrinkage.engine.solve.remainder import loops
 from shrinkage.engine.solve.remainder.pattern import Pattern
 
 FLOPS_PER_NANOSECOND = 100
+FEW_VECTORS = 3  # for which BLAS should not first rearrange the whole triangle
 
 
 class Factorisation:
@@ -41,8 +43,11 @@ class Factorisation:
         pattern = self.pattern
         if pattern.head and not backward:
             loops.substitute(False, pattern.pointer, pattern.head_rows, self.values, vectors)
-        if pattern.tail and len(vectors):
-            tail = vectors[:, pattern.head :]
+        tail = vectors[:, pattern.head :]
+        if pattern.tail and len(vectors) <= FEW_VECTORS:
+            for vector in tail:
+                vector[:] = blas.dtrsv(self.tail, vector, lower=True, trans=backward)
+        elif pattern.tail:
             tail[:] = blas.dtrsm(1.0, self.tail, tail.T, lower=True, trans_a=backward).T
         if pattern.head and backward:
             loops.substitute(True, pattern.pointer, pattern.head_rows, self.values, vectors)
@@ -52,7 +57,7 @@ class Factorisation:
         pattern, inverse = self.pattern, self.values.copy()
         if pattern.tail:
             with all_threads(2 * pattern.tail**3 / 3 / FLOPS_PER_NANOSECOND):
-                lapack.dpotri(pattern.tail_of(inverse), lower=True, overwrite_c=True)
+                lapack.dlauum(invert_triangle(pattern.tail_of(inverse)), lower=True, overwrite_c=True)
         if pattern.head:
             loops.invert_head(pattern.head, pattern.triangle, self.values, inverse)
         return inverse

@@ -14,19 +14,21 @@ def assemble(
     triangle: Triangle,
     transpose: Transpose,
     columns: Integers,
-    left: Floats,
-    right: Floats,
+    values: Floats,
+    inner: Floats,
     out: Floats,
 ) -> None:
-    """Write into `out` every `parts`-th column of the sum over levels of left' right."""
+    """Write into `out` every `parts`-th column of the sum over levels of values' @ inner @ values."""
     work = np.zeros(len(triangle.length))
     for j in range(part, len(work), parts):
         for at in range(transpose.pointer[j], transpose.pointer[j + 1]):
             entry = transpose.entry[at]
-            for a in range(len(left)):
-                weight = left[a, entry]
+            for a in range(len(values)):
+                weight = 0.0
+                for b in range(len(values)):
+                    weight += inner[a, b, transpose.owner[at]] * values[b, entry]
                 for other in range(entry, transpose.stop[at]):
-                    work[columns[other]] += weight * right[a, other]
+                    work[columns[other]] += weight * values[a, other]
         for i in range(triangle.length[j]):
             row = triangle.rows[triangle.row_start[j] + i]
             out[triangle.value_start[j] + i] = work[row]

@@ -79,8 +79,7 @@ class SparseFactor(SparseOperator):
     def _assemble(self) -> Floats:
         """H - I."""
         solver, values = self.solver, self.pattern.empty()
-        left = np.einsum("ije,je->ie", self.loss.take(solver.owner, axis=2), self.scaled, order="C")
-        share(loops.assemble, solver.parts, *self.structure, left, self.scaled, values)
+        share(loops.assemble, solver.parts, *self.structure, self.scaled, self.loss, values)
         for slots, sums in zip(solver.slots, self.scaled_others(), strict=True):
             values[slots] += sums
         return values
