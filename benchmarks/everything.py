@@ -58,7 +58,14 @@ def visits(rows: int) -> pd.DataFrame:
         "successes": rng.binomial(trials, expit(signal / 2 - 1)),
         "night": rng.random(rows) < 0.4,
     }
-    return pd.DataFrame(data | numbers)
+    more = {
+        "days": rng.negative_binomial(3, expit(-signal / 2)),
+        "grade": np.digitize(signal + rng.logistic(size=rows), [-1.5, 0, 1.5]),
+        "year": rng.integers(2020, 2025, rows),
+        "family": data["patient"].str[:-1],
+        "deputy": rng.permutation(data["nurse"]),
+    }
+    return pd.DataFrame(data | numbers | more)
 
 
 def seasons(rows: int) -> pd.DataFrame:
@@ -113,10 +120,15 @@ def estimate_steps(estimates: Any, new: pd.DataFrame | None) -> Steps:
     yield "JSON", lambda: to_json(estimates.table)
 
 
+def storage_steps(result: Any, folder: Path) -> Steps:
+    yield "save", lambda: sh.save(result, folder / "result.shrinkage")
+    yield "load", lambda: sh.load(folder / "result.shrinkage")
+
+
 def mixed(formula: str, rows: int, folder: Path, share: int = 1, family: str | None = None) -> Steps:
     data = visits(max(rows // share, ROWS["small"]))
     new, file = data.head(NEW_ROWS), saved(data, folder)
-    fit = yield "fit", partial(sh.glmer if family else sh.lmer, formula, data)
+    fit = yield "fit", partial(sh.glmer, formula, data, family) if family else partial(sh.lmer, formula, data)
     group = next(iter(fit.groups))
     yield "read", lambda: read_table(file)
     yield "fixef", fit.fixef
@@ -133,6 +145,7 @@ def mixed(formula: str, rows: int, folder: Path, share: int = 1, family: str | N
     yield "influence", lambda: fit.influence(group)
     yield "bootstrap 10", lambda: fit.confint(method="bootstrap", replicates=10, rng=0)
     yield "report", lambda: sh.report(fit, folder / "report.html")
+    yield from storage_steps(fit, folder)
     yield "command", lambda: run("fit", file, formula, *(["--family", family] if family else []))
 
 
@@ -164,7 +177,32 @@ def units(name: str, rows: int, folder: Path, **options: str) -> Steps:
     estimates = yield "fit", partial(getattr(sh, name), data, **options)
     yield from estimate_steps(estimates, data.head(NEW_ROWS) if "unit" in options else None)
     yield "report", lambda: sh.report(estimates, folder / "report.html")
+    yield from storage_steps(estimates, folder)
+    if name in ("means", "rates"):
+        yield "update", lambda: estimates.update(data.tail(NEW_ROWS))
     yield "command", lambda: run(name, file, *(f"--{option}={value}" for option, value in options.items()))
+
+
+def experiments(rows: int, folder: Path) -> Steps:
+    rng, tests = np.random.default_rng(rows), rows // 40
+    test, arm = np.divmod(np.arange(4 * tests), 4)
+    rate = expit(rng.normal(-3.5, 0.5, tests)[test] + 0.1 * rng.standard_t(3, len(test)))
+    data = pd.DataFrame({"test": test, "arm": arm, "successes": rng.binomial(4000, rate), "trials": 4000})
+    file, options = saved(data, folder), {name: name for name in data}
+    lifts = yield "fit", lambda: sh.experiments(data, **options)
+    yield "table", lambda: lifts.table
+    yield "score", lambda: lifts.score(data.head(4)).table
+    yield "report", lambda: sh.report(lifts, folder / "report.html")
+    yield from storage_steps(lifts, folder)
+    yield "command", lambda: run("experiments", file, *(f"--{name}={name}" for name in options))
+
+
+def encoder(rows: int, folder: Path) -> Steps:
+    data, own = visits(rows), sh.Encoder()
+    labels = data[["patient", "clinic", "nurse"]]
+    yield "fit", lambda: own.fit_transform(labels, data["score"])
+    yield "transform", lambda: own.transform(labels)
+    yield "binary", lambda: own.fit_transform(labels, data["cured"])
 
 
 def james_stein(rows: int, folder: Path) -> Steps:
@@ -220,6 +258,9 @@ CASES: dict[str, Case] = {
     "lmer-wide": partial(mixed, "score ~ arm + town + (1 | clinic)"),
     "glmer": partial(mixed, "cured ~ arm + dose + (1 | clinic) + (1 | nurse)", share=4, family="binomial"),
     "glmer-wide": partial(mixed, "cured ~ arm + drug + (1 | clinic)", share=4, family="binomial"),
+    "counts": partial(mixed, "days ~ arm + dose + (1 | clinic)", share=4, family="negative-binomial"),
+    "grades": partial(mixed, "grade ~ arm + dose + (1 | clinic)", share=4, family="ordinal"),
+    "members": partial(mixed, "score ~ arm + (1 | mm(nurse, deputy))"),
     "pedigree": partial(structured, "pedigree"),
     "repeated": partial(structured, "ar1"),
     "means": partial(units, "means", value="score", unit="patient"),
@@ -229,6 +270,12 @@ CASES: dict[str, Case] = {
     "rates-npmle": partial(
         units, "rates", successes="successes", trials="trials", unit="patient", prior="npmle"
     ),
+    "rates-time": partial(
+        units, "rates", successes="successes", trials="trials", unit="patient", time="year"
+    ),
+    "means-within": partial(units, "means", value="score", unit="patient", within="family"),
+    "experiments": experiments,
+    "encoder": encoder,
     "consistency": partial(units, "consistency", unit="patient", value="score"),
     "splits": partial(units, "splits", unit="patient", split="night", value="score"),
     "james_stein": james_stein,
@@ -253,10 +300,16 @@ def measure(case: Case, rows: int, skip: list[str], clock: Callable[[], float]) 
                 name, call = steps.send(result)
             except StopIteration:
                 return seconds
-            if name not in skip:
-                start = clock()
+            if name in skip:
+                continue
+            start = clock()
+            try:
                 result = call()
-                seconds[name] = clock() - start
+            except sh.ShrinkageError:  # past a stated limit, where the wait is for the refusal
+                if name == "fit":
+                    raise
+                name += " (refused)"
+            seconds[name] = clock() - start
 
 
 def milliseconds(seconds: float) -> str:

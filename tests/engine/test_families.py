@@ -13,6 +13,7 @@ from shrinkage.engine.families.binomial import Binomial
 from shrinkage.engine.families.gamma import GammaFamily
 from shrinkage.engine.families.link import ProbabilityLink, known_links
 from shrinkage.engine.families.negative_binomial import NegativeBinomial
+from shrinkage.engine.families.ordinal import Ordinal
 from shrinkage.engine.families.poisson import Poisson
 from shrinkage.engine.families.submodel import Submodel
 from shrinkage.engine.families.zero_inflated import ZeroInflated
@@ -52,6 +53,7 @@ INFLATED = [
     ZeroInflated.of(dispersed(constant(0.5))[-1], VARYING),
 ]
 FAMILIES = [*PLAIN, *DISPERSED, *INFLATED]
+GRADES = Ordinal.of(known_links()["logit"], np.arange(len(WEIGHTS)) % 3.0, WEIGHTS, np.arange(3.0))
 
 
 def each_of(families):
@@ -108,6 +110,24 @@ def test_derivatives_in_a_familys_own_parameters(family):
         assert (jacobian[:, j] * rows.score).sum() == pytest.approx(total[0], rel=1e-6, abs=1e-6)
         assert (jacobian[:, j] * rows.cross).sum(0) == pytest.approx(score, rel=1e-5, abs=1e-6)
         assert (jacobian[:, j] * rows.weight_slope).sum(0) == pytest.approx(weight, rel=1e-5, abs=1e-6)
+
+
+@each_of([*DISPERSED, *INFLATED, GRADES])
+def test_the_quick_scores_are_those_of_the_full_derivatives(family):
+    nodes = np.array([PREDICTOR, PREDICTOR / 2])
+    expected = *family.expand(nodes)[:2], family.row_derivatives(nodes).score
+    for found, own in zip(
+        [*family.all_scores(nodes), *family.scores(nodes)], [*expected, *expected[:2]], strict=True
+    ):
+        assert found == pytest.approx(own, rel=1e-10)
+
+
+@pytest.mark.parametrize(("name", "exact"), [("logit", special.log_expit), ("probit", special.log_ndtr)])
+def test_both_tails_keep_their_digits(name, exact):
+    at = np.array([-np.inf, -800, -30, -5, -1e-9, 0, 0.3, 5, 30, 800, np.inf])
+    below, above = known_links()[name].log_tails(at)
+    assert below == pytest.approx(exact(at), rel=1e-12, abs=0)
+    assert above == pytest.approx(exact(-at), rel=1e-12, abs=0)
 
 
 @each_of([*DISPERSED[:8], *INFLATED])

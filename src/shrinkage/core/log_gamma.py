@@ -152,8 +152,10 @@ def norm_gap(t: Floats, counts: Floats) -> Floats:
 def log_rising(t: Floats, counts: Floats) -> Floats:
     """The sum of log(1 + j t) over j from 0 to count - 1, and three derivatives in t >= 0: (4, ...)."""
     u = t * counts
-    out, r = log1p_ratio(u), 1 / (1 + u)
+    out, r, power = log1p_ratio(u), 1 / (1 + u), counts
     for order, of_log in enumerate((np.log1p(u) - 1, r, -r * r, 2 * r * r * r)):
         out[order] += of_log
-        out[order] *= counts ** (order + 1)
-    return out + norm_gap(t, counts)
+        out[order] *= power
+        power = power * counts
+    out += norm_gap(t, counts)
+    return out

@@ -19,8 +19,16 @@ class _Ends(NamedTuple):
 
     log_chance: Floats  # (..., rows)
     first: Floats  # each end's first derivative of p, over p
-    second: Floats
-    third: Floats
+    rise: Floats  # the first two derivatives of the log of the latent density
+    bend: Floats
+
+    @property
+    def second(self) -> Floats:
+        return self.first * self.rise
+
+    @property
+    def third(self) -> Floats:
+        return self.first * (self.rise**2 + self.bend)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +76,30 @@ class Ordinal(GeneralisedFamily):
         log_density, rise, bend = self.link.log_density(ends)
         first = np.exp(log_density - log_chance)
         first[0] *= -1
-        return _Ends(log_chance, first, first * rise, first * (rise**2 + bend))
+        return _Ends(log_chance, first, rise, bend)
 
     def expand(self, predictor: Floats) -> Expansion:
-        log_chance, *ends = self._ends(predictor)
-        first, second, third = (end[0] + end[1] for end in ends)
+        ends = self._ends(predictor)
+        first, second, third = ends.first.sum(0), ends.second.sum(0), ends.third.sum(0)
         return Expansion(
-            self.weights * log_chance,
+            self.weights * ends.log_chance,
             -self.weights * first,
             np.maximum(self.weights * (first**2 - second), LEAST_WEIGHT),
             self.weights * (third - first * (3 * second - 2 * first**2)),
         )
 
+    def scores(self, predictor: Floats) -> tuple[Floats, Floats]:
+        return self.all_scores(predictor)[:2]
+
+    def all_scores(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
+        ends = self._ends(predictor)
+        own = self.weights * ends.first
+        return self.weights * ends.log_chance, -own.sum(0), own
+
     def row_derivatives(self, predictor: Floats) -> RowDerivatives:
         """In each row's two thresholds."""
-        _, first, second, third = self._ends(predictor)
+        ends = self._ends(predictor)
+        first, second, third = ends.first, ends.second, ends.third
         shift, bend = first.sum(0), second.sum(0)
         cross = first * shift - second
         information = first[:, None] * first

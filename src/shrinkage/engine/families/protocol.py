@@ -157,9 +157,9 @@ class GeneralisedFamily(Family):
         """The first two parts of `expand`. Quadrature spends its time here, so a quicker way is welcome."""
         return self.expand(predictor)[:2]
 
-    def own_scores(self, predictor: Floats) -> Floats:
-        """Likewise the first part of `row_derivatives`."""
-        return self.row_derivatives(predictor).score
+    def all_scores(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
+        """Those, and the first part of `row_derivatives`."""
+        return *self.scores(predictor), self.row_derivatives(predictor).score
 
     @property
     @abstractmethod

@@ -54,6 +54,16 @@ class TwoSided(Dispersed):
             total[3] += first * twist + slope * (3 * second * bend - third * slope**2)
         return Expansion(*(total * self.weights))
 
+    def all_scores(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
+        total = np.zeros((3, *predictor.shape))
+        total[2] = self._shared()[0]
+        for side, tail in self._sides(predictor):
+            total[0] += side.in_tail[0]
+            total[1] += side.in_tail[1] * tail.score
+            total[2] += side.in_dispersion[0]
+        total *= self.weights
+        return total[0], total[1], total[2:]
+
     def row_derivatives(self, predictor: Floats) -> RowDerivatives:
         total = np.zeros((4, 1, *predictor.shape))
         total[0], total[3] = self._shared()

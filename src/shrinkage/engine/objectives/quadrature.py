@@ -148,15 +148,14 @@ class QuadratureObjective(LaplaceObjective):
             weights = np.column_stack([log_weights, np.ones(len(points)), points, squares]) @ factors
             at = points @ spread if k > 1 else points * spread
             at += predictor
-            log_likelihood, score = family.scores(at)
+            log_likelihood, score, own_scores = family.all_scores(at) if others else (*family.scores(at), ())
             totals = np.zeros((k, *weights.shape))
             _add_rows(codes, term.z, log_likelihood, score, weights, totals)
             np.exp(weights, out=weights)
             _add_moments(points, weights, totals, moments)
             add_scores(codes, weights, score, scores[0])
-            if others:
-                for own, out in zip(family.own_scores(at), scores[1:], strict=True):
-                    add_scores(codes, weights, np.ascontiguousarray(own), out)
+            for own, out in zip(own_scores, scores[1:], strict=True):
+                add_scores(codes, weights, np.ascontiguousarray(own), out)
             tick()
         total = moments[0, 0].copy()
         scores /= total.take(term.codes)

@@ -96,13 +96,13 @@ class Tilting:
         for start in range(0, nodes, size):
             ys = points[start : start + size]
             at = centres + ys[:, None] * self.along_y
-            log_likelihood, score = self.family.scores(at)
+            log_likelihood, score, own = (
+                self.family.all_scores(at) if others else (*self.family.scores(at), ())
+            )
             ratios = _log_ratios(codes, log_likelihood, xs, ys, self.peak, self.in_y)
             np.exp(ratios, out=ratios)
             _add_powers(ys, np.exp(log_weights[start : start + size]), ratios, sums)
-            for part, out in zip(
-                [score, *(self.family.own_scores(at) if others else ())], scores, strict=True
-            ):
+            for part, out in zip([score, *own], scores, strict=True):
                 for i in range(len(xs)):
                     add_scores(codes, ratios[i], np.ascontiguousarray(part[i]), out[i])
             tick()

@@ -1,7 +1,7 @@
 """Effects multiply the odds: a logistic latent variable."""
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, logit
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.jit import kernel
@@ -19,10 +19,11 @@ class Logit(ProbabilityLink):
         return expit(predictor)
 
     def log_tails(self, predictor: Floats) -> tuple[Floats, Floats]:
-        return log_expit(predictor), log_expit(-predictor)
+        shared = _log_total(predictor)
+        return np.minimum(predictor, 0) - shared, -np.maximum(predictor, 0) - shared
 
     def log_density(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
-        log_density = np.add(*self.log_tails(predictor))
+        log_density = -np.abs(predictor) - 2 * _log_total(predictor)
         return log_density, -np.tanh(predictor / 2), -2 * np.exp(log_density)
 
     def binomial(self, predictor: Floats, successes: Floats, failures: Floats) -> Expansion:
@@ -35,6 +36,11 @@ class Logit(ProbabilityLink):
         self, predictor: Floats, successes: Floats, failures: Floats
     ) -> tuple[Floats, Floats]:
         return _closed_form(predictor, successes, failures)[:2]
+
+
+def _log_total(predictor: Floats) -> Floats:
+    """Minus the log of the likelier outcome's chance. SciPy's `log_expit` takes several times as long."""
+    return np.log1p(np.exp(-np.abs(predictor)))
 
 
 def _closed_form(predictor: Floats, successes: Floats, failures: Floats) -> tuple[Floats, Floats, Floats]:

@@ -14,7 +14,9 @@ class Probit(ProbabilityLink):
         return ndtri(mean)
 
     def log_tails(self, predictor: Floats) -> tuple[Floats, Floats]:
-        return log_ndtr(predictor), log_ndtr(-predictor)
+        rarer = log_ndtr(-np.abs(predictor))  # slow, and the other tail follows from it with no loss
+        likelier, high = np.log1p(-np.exp(rarer)), predictor > 0
+        return np.where(high, likelier, rarer), np.where(high, rarer, likelier)
 
     def log_density(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
         return -(predictor**2 + np.log(2 * np.pi)) / 2, -predictor, np.full_like(predictor, -1.0)
