@@ -3,6 +3,7 @@
 import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -120,35 +121,45 @@ def read(result, reading):
     return plain(getattr(result, name) if given is None else getattr(result, name)(*given))
 
 
+@dataclass(eq=False)
+class Numbers:
+    """As `pytest.approx`, which is too slow for whole tables."""
+
+    values: np.ndarray
+
+    def __eq__(self, other):
+        if not isinstance(other, Numbers) or self.values.shape != other.values.shape:
+            return False
+        one, two = self.values, other.values
+        relative = np.isclose(one, two, rtol=1e-9, atol=0, equal_nan=True)
+        return bool((relative | np.isclose(one, two, rtol=0, atol=1e-12)).all())
+
+
 def plain(value):
     """A value as nested lists, which reads any result inside it."""
-    if isinstance(value, pd.DataFrame | pd.Series):
+    if isinstance(value, pd.DataFrame):
+        return [[plain(column.to_numpy()) for _, column in value.items()], list(map(str, value.index))]
+    if isinstance(value, pd.Series):
         return [plain(value.to_numpy()), list(map(str, value.index))]
+    if isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
+        return Numbers(np.asarray(value))
     if isinstance(value, np.ndarray):
         return [plain(item) for item in value.ravel().tolist()]
     if isinstance(value, sh.Estimates):
         return [plain(value.table), plain(value.ranks())]
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if isinstance(value, float):
-        return pytest.approx(value, rel=1e-9, abs=1e-12, nan_ok=True)
     if hasattr(value, "summary"):
         return plain(list(value.summary().tables.values()))
     return type(value).__name__ if type(value).__repr__ is object.__repr__ else repr(value)
-
-
-def unwrapped(value):
-    return (
-        [unwrapped(item) for item in value] if isinstance(value, list) else getattr(value, "expected", value)
-    )
 
 
 @cache
 def first_readings(kind):
     """What each reading gives when nothing was read before it."""
     make, arguments = RESULTS[kind]
-    unread = pickle.dumps(make())
-    return [(reading, read(pickle.loads(unread), reading)) for reading in readings(make(), arguments)]
+    unread = pickle.dumps(result := make())
+    return [(reading, read(pickle.loads(unread), reading)) for reading in readings(result, arguments)]
 
 
 @pytest.mark.parametrize("how", ["threads", "in turn"])
@@ -166,7 +177,7 @@ def test_a_reading_does_not_depend_on_the_others(kind, how):
                 result = pickle.loads(pickle.dumps(result))
             found.append(read(result, reading))
     for (reading, first), value in zip(expected, found, strict=True):
-        assert unwrapped(value) == first, reading[0]
+        assert value == first, reading[0]
 
 
 def test_errors_after_group_effects_are_those_of_glmmtmb():
