@@ -24,7 +24,7 @@ from timing import BUDGET, LONG_CALL, Timing, figure, markdown_table, run_isolat
 
 HERE = Path(__file__).parent
 OURS = "shrinkage"
-ALL_PEERS = [OURS, "glmm", "lme4", "gpboost", "statsmodels"]
+ALL_PEERS = [OURS, "auto", "glmm", "lme4", "gpboost", "statsmodels"]
 MODELS = {name: Model(formula, family) for name, (formula, family, _) in CASES.items()}
 GAUSSIAN = [name for name, model in MODELS.items() if model.family == "gaussian"]
 HEADLINE = ["maximal", "chem97", "star", "insteval", "movielens", "flights", "panel", "ratings"]
@@ -32,7 +32,7 @@ GENERALISED = [name for name in MODELS if name not in GAUSSIAN]
 TOLERANCE = 1e-3
 # A peer's optimiser may stop early, but a gap past this suggests that the two fit different models.
 EARLY_STOP = 1.0
-# On crossed factors GPBoost's default is a stochastic estimate of the criterion, good to a relative error.
+# On many crossed levels GPBoost's default, like ours, estimates the criterion to within a relative error.
 STOCHASTIC_TOLERANCE = 1e-4
 
 Results = dict[str, dict[str, Timing]]  # by case, then by peer
@@ -117,7 +117,7 @@ def check_criteria(results: Results) -> bool:
             if "gap" not in timing.values:
                 continue
             gap, gaps = timing.values["gap"], gaps + 1
-            stochastic = (peer, timing.values.get("call")) == ("gpboost", "default")
+            stochastic = peer in ("gpboost", "auto") and timing.values.get("call") == "default"
             tolerance = STOCHASTIC_TOLERANCE * abs(timing.values["criterion"]) if stochastic else TOLERANCE
             if tolerance < gap < EARLY_STOP:
                 print(f"{case}: {peer} stops {gap:.2g} short of shrinkage's criterion.")
@@ -137,7 +137,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rscript", default="Rscript", help="the Rscript that has lme4")
     args = parser.parse_args()
     for peer in list(args.peers):
-        if not (shutil.which(args.rscript) if peer == "lme4" else find_spec(peer)):
+        if not (
+            shutil.which(args.rscript) if peer == "lme4" else find_spec(PEERS[peer].module.split(".")[0])
+        ):
             print(f"Skipping {peer}, which was not found.", file=sys.stderr)
             args.peers = [other for other in args.peers if other != peer]
     return args

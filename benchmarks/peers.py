@@ -48,10 +48,12 @@ class Model:
         return frame[response].to_numpy(float), np.column_stack([np.ones(len(frame)), *columns])
 
 
-def fit_shrinkage(sh: Any, model: Model, frame: pd.DataFrame, reml: bool = True) -> float:
+def fit_shrinkage(
+    sh: Any, model: Model, frame: pd.DataFrame, reml: bool = True, solver: str = "exact"
+) -> float:
     if model.family == "gaussian":
         # Exact, so that the criterion can be checked against the peers'.
-        return sh.lmer(model.formula, frame, reml=reml, solver="exact").criterion
+        return sh.lmer(model.formula, frame, reml=reml, solver=solver).criterion
     fit = sh.glmer(model.formula, frame, model.family, quadrature=1)
     fit.vcov()  # Standard errors are computed on first use, and glmm's fit includes them.
     return fit.criterion
@@ -113,6 +115,12 @@ class Peer:
 
 PEERS = {
     "shrinkage": Peer("shrinkage", {"default": fit_shrinkage}),
+    # The one case on which our default solver iterates, as GPBoost's does.
+    "auto": Peer(
+        "shrinkage",
+        {"default": partial(fit_shrinkage, solver="auto")},
+        lambda model: model.formula == CASES["ratings"][0],
+    ),
     "glmm": Peer("glmm", {"default": fit_glmm, "categories": partial(fit_glmm, categories=True)}),
     "gpboost": Peer(
         "gpboost",

@@ -6,7 +6,7 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.jit import light_kernel
 
 LARGEST_SMALL = 32  # past this size LAPACK's blocking outweighs the cost of a call per matrix
-LARGEST_WHOLE, LARGEST_HALVED = 64, 2000
+LARGEST_WHOLE, LARGEST_HALVED = 64, 1200  # sizes of a triangle
 
 
 def whiten_levels(blocks: Floats) -> Floats:
@@ -33,8 +33,8 @@ def whiten(matrices: Floats) -> Floats:
 def invert_triangle(lower: Floats) -> Floats:
     """In place, for a column-major triangle.
 
-    Halving it turns most of the work into products, which run up to three times as fast as OpenBLAS's own
-    inversion. Past a few thousand columns there is no gain, and the halves' copies would only take memory.
+    Halving it turns most of the work into products, which at moderate sizes are twice as quick as OpenBLAS's
+    own inversion.
     """
     from scipy.linalg import blas, lapack
 

@@ -32,10 +32,6 @@ class ConditionedDesign:
     comes first, whose variance is held at zero.
     """
 
-    shared = (
-        0  # how many of the leading fixed columns the first term has too, as it usually has the intercept
-    )
-
     def __init__(
         self,
         x: ModelColumns,
@@ -52,9 +48,9 @@ class ConditionedDesign:
         constant = (
             residual.whiten(np.broadcast_to(1.0, self.rows)) if compressed is None else compressed.dense[0]
         )
-        whitened = residual.whiten(x)
-        self.x_basis, self.x_kept, self.x = orthonormalised(whitened, constant)
-        aliased = whitened[~self.x_kept]
+        x = residual.whiten(x)
+        self.x_basis, self.x_kept, self.x = orthonormalised(x, constant)
+        aliased = x[~self.x_kept]
         self.aliases = cross_products(aliased, self.x) @ self.x_basis  # each as a sum of the other columns
         self.alias_sizes = np.zeros((len(aliased), 1))
         for some, columns in dense_columns(aliased):
@@ -69,11 +65,6 @@ class ConditionedDesign:
             for t in order
         ]
         self.layout = Layout([term.shape for term in self.terms])
-        if not self.idle and not isinstance(x, SparseColumns):
-            for at, (fixed, random) in enumerate(zip(x, terms[order[0]].z, strict=False)):
-                if not (self.x_kept[at] and at in self.terms[0].columns.values() and (fixed == random).all()):
-                    break
-                self.shared += 1
 
     @property
     def shaped(self) -> bool:
@@ -97,7 +88,6 @@ class ConditionedDesign:
         """The design whose fixed columns are these combinations of its own."""
         design = copy(self)
         design.x, design.x_basis = combined(combinations, self.x), combinations @ self.x_basis
-        design.shared = 0
         return design
 
     def random_terms(self) -> list[tuple[ConditionedTerm, TermSpan]]:

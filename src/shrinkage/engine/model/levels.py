@@ -55,15 +55,7 @@ def level_pairs(first: Integers, second: Integers, sizes: tuple[int, int]) -> tu
         return first, np.arange(sizes[0], dtype=np.int32), partner
     keys = np.multiply(first, sizes[1], dtype=np.int64)
     keys += second
-    if sizes[0] * sizes[1] <= 8 * len(keys):  # a table of every pair is quicker than a sort
-        seen = np.zeros(sizes[0] * sizes[1], np.bool_)
-        seen[keys] = True
-        pairs = np.flatnonzero(seen)
-        number = np.empty(len(seen), np.int32)
-        number[pairs] = np.arange(len(pairs))
-        codes = number.take(keys)
-    else:
-        pairs, codes = _distinct(keys, sizes[0] * sizes[1])
+    pairs, codes = _distinct(keys, sizes[0] * sizes[1])
     return tuple(part.astype(np.int32, copy=False) for part in (codes, *np.divmod(pairs, sizes[1])))
 
 
@@ -78,11 +70,17 @@ def partners(first: Integers, second: Integers, levels: int) -> Integers | None:
 
 
 def _distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:
-    """`np.unique` with its inverse. Sorting keys that carry their rows is far quicker than sorting rows."""
+    """`np.unique` with its inverse, several times as quickly, for keys below `bound`."""
+    if bound <= 8 * len(keys):  # a table of every key is quicker than a sort
+        seen = np.zeros(bound, np.bool_)
+        seen[keys] = True
+        found, number = np.flatnonzero(seen), np.empty(bound, np.int32)
+        number[found] = np.arange(len(found))
+        return found, number.take(keys)
     bits = len(keys).bit_length()
     if int(bound).bit_length() + bits > 63:
         return np.unique(keys, return_inverse=True)
-    packed = keys << bits
+    packed = keys << bits  # each key carries its row, since an indirect sort is slow
     packed |= np.arange(len(keys))
     packed.sort()
     ordered, new = packed >> bits, np.ones(len(keys), np.bool_)

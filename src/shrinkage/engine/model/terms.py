@@ -10,7 +10,7 @@ import numpy as np
 from shrinkage.core.arrays import Floats, Integers, Mask, dot
 from shrinkage.engine.model.conditioning import orthonormal_basis
 from shrinkage.engine.model.layout import TermShape
-from shrinkage.engine.model.levels import level_sums, subtract_effects
+from shrinkage.engine.model.levels import level_sums, partners, subtract_effects
 from shrinkage.engine.model.patterns import CovariancePattern
 from shrinkage.engine.model.relationship import Relationship
 
@@ -142,7 +142,4 @@ class ConditionedTerm:
         if not (self.grouped and outer.grouped):
             return False
         used = self.z.any(0)
-        within, around = self.codes[used], outer.codes[used]
-        home = np.zeros(self.levels, around.dtype)
-        home[within] = around
-        return bool((home[within] == around).all())
+        return partners(self.codes[used], outer.codes[used], self.levels) is not None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, gram
+from shrinkage.core.jit import light_kernel
 from shrinkage.core.sparse import SparseColumns, cross_products, dense_columns
 from shrinkage.engine.model.design import sparse_term
 from shrinkage.engine.model.layout import Layout
@@ -79,20 +80,21 @@ class Reduction:
         remainder = plan.solver.reduce(Factors(columns, columns, orthonormal=True)) if plan.solver else None
         self.blocks = Blocks(self.layout, own, remainder)
 
-    def split(self, columns: Floats, spanned: int = 0) -> Split:
-        """One set of columns. The first term is known to leave nothing of the first `spanned`."""
-        between = level_sums(self.first.codes, self.first.levels, columns, self.basis)
-        left = columns[spanned:].copy()
-        subtract_effects(left, self.first.codes, between[spanned:], self.basis)
-        within, within_z = np.zeros((len(columns),) * 2), np.zeros((len(columns), self.layout.remaining))
-        within[spanned:, spanned:], within_z[spanned:] = gram(left), self._remainder_totals(left)
+    def split(self, columns: Floats, shared: int = 0) -> Split:
+        """One set of columns. The first `shared` are the first term's own, at unit length."""
+        count, left = len(columns), columns[shared:].copy()
+        between = np.empty((count, *self.blocks.own.shape[1:]))
+        within, within_z = np.zeros((count, count)), np.zeros((count, self.layout.remaining))
+        between[:shared] = self.blocks.own[:shared] / np.sqrt(self.design.observations)
+        between[shared:], within_z[shared:] = self._project(left)
+        within[shared:, shared:] = gram(left)
         return Split(between[None], within[None], within_z[None])
 
     def split_x(self) -> Split:
         """The fixed columns, which are orthonormal."""
         x = self.design.x
         if not isinstance(x, SparseColumns):
-            return self.split(x, self.design.shared)
+            return self.split(x, self._shared(x))
         basis = sparse_term(replace(self.first, z=self.basis))
         between = x.products(basis)
         within = -(between @ between.T)
@@ -108,6 +110,11 @@ class Reduction:
             within[spanned[some]] = self._with_x(left)
             within[:, spanned[some]] = within[spanned[some]].T
         return Split(between.reshape(1, len(x), len(self.basis), -1), within[None], within_z[None])
+
+    def _shared(self, x: Floats) -> int:
+        """How many of the leading fixed columns are the first term's too, as the intercept usually is."""
+        root, most = np.sqrt(self.design.observations), min(len(x), len(self.first.z))
+        return next((j for j in range(most) if not _multiple(self.first.z[j], root, x[j])), most)
 
     def sums(self, responses: Floats) -> ResponseSums:
         """Of `responses` (B, rows)."""
@@ -146,6 +153,15 @@ class Reduction:
         """The diagonal of Z'Z, kept above zero: how much data each effect has."""
         first = np.einsum("jaq,jaq->jq", self.blocks.own, self.blocks.own).ravel()
         return np.concatenate([first, *(term.sizes() for term in self.rest)]) + NO_DATA
+
+
+@light_kernel(lambda column, *_: 0.5 * len(column))
+def _multiple(column: Floats, factor: float, other: Floats) -> bool:
+    """To within rounding, for a column whose mean square is one."""
+    for row in range(len(column)):  # noqa: SIM110  (Numba compiles no generator)
+        if abs(column[row] - factor * other[row]) > 1e-14:
+            return False
+    return True
 
 
 def _stack(x: Floats, y: Floats) -> Floats:

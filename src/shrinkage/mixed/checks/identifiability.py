@@ -8,6 +8,7 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.engine.model.design import ConditionedDesign, term_totals
 from shrinkage.engine.model.layout import TermSpan
+from shrinkage.engine.model.levels import partners
 from shrinkage.engine.model.priors import WEAK_POWER, VariancePriors
 from shrinkage.engine.model.terms import ConditionedTerm
 from shrinkage.engine.objectives.linear import LinearModel
@@ -100,9 +101,7 @@ def _check_partitions(design: ConditionedDesign, priors: VariancePriors) -> None
     free = [term for term, span in spans if term.grouped and not _pinned(design, priors, span.columns.start)]
     for one, other in combinations(free, 2):
         if one.levels == other.levels and set(one.columns) & set(other.columns):
-            partner = np.empty(one.levels, np.int32)
-            partner[one.codes] = other.codes
-            if np.array_equal(partner[one.codes], other.codes):
+            if partners(one.codes, other.codes, one.levels) is not None:
                 raise ShrinkageError(
                     f"{one.name!r} and {other.name!r} group the rows in the same way, so their variances "
                     "cannot be told apart. Keep one of them."
