@@ -100,9 +100,9 @@ def _check_partitions(design: ConditionedDesign, priors: VariancePriors) -> None
     spans = design.random_terms()
     free = [term for term, span in spans if term.grouped and not _pinned(design, priors, span.columns.start)]
     for one, other in combinations(free, 2):
-        if one.levels == other.levels and set(one.columns) & set(other.columns):
-            if partners(one.codes, other.codes, one.levels) is not None:
-                raise ShrinkageError(
-                    f"{one.name!r} and {other.name!r} group the rows in the same way, so their variances "
-                    "cannot be told apart. Keep one of them."
-                )
+        alike = one.levels == other.levels and set(one.columns) & set(other.columns)
+        if alike and partners(one.codes, other.codes, one.levels) is not None:
+            raise ShrinkageError(
+                f"{one.name!r} and {other.name!r} group the rows in the same way, so their variances "
+                "cannot be told apart. Keep one of them."
+            )
