@@ -77,7 +77,7 @@ class LaplaceObjective:
         moved = elimination.solve(elimination.spherical_totals(log_det_slope[None]))
         pull = elimination.times_z(moved[0]) - 2 * change  # on each row's score
         scale = elimination.root.scale[0, 0]
-        directions, trace, signal = variance_slopes(elimination, spherical)
+        directions, trace, signal = slopes = variance_slopes(elimination, spherical)
         gradient = [
             (trace - signal)[0] + directions[0] @ (moved[0] / scale),
             design.x @ (log_det_slope - here.weight * pull - 2 * here.score),
@@ -86,18 +86,20 @@ class LaplaceObjective:
         if own:
             gradient.append(own.gradient(variances, pull, own.rows.score))
 
-        hessian = (
-            self.hessian(point, mode, own) if curvature else np.zeros((self.parameters.entries.count,) * 2)
-        )
+        hessian = np.zeros((self.parameters.entries.count,) * 2)
+        if curvature:
+            hessian = self.hessian(point, mode, own, slopes)
         value += float(log_det_slope @ change + elimination.log_det_v[0]) + family.constant
         size = np.abs(here.weight)
         noise = size @ change**2 + 1e-14 * (size.sum() + abs(value)) + elimination.error + self.plan.rounding
         return Quadratic(np.array([value]), np.concatenate(gradient)[None], hessian[None], np.array([noise]))
 
-    def hessian(self, point: Point, mode: Mode, own: "OwnParameters | None" = None) -> Floats:
+    def hessian(
+        self, point: Point, mode: Mode, own: "OwnParameters | None" = None, slopes: tuple[Floats, ...] = ()
+    ) -> Floats:
         """With the effects profiled out of deviance + v'v, and log |V| taken as linear in all but S."""
         design, elimination, own = self.plan.design, mode.elimination, own or OwnParameters.at(mode)
-        directions, trace, signal = variance_slopes(elimination, mode.spherical)
+        directions, trace, signal = slopes or variance_slopes(elimination, mode.spherical)
         totals, information = self._scalar_information(mode, own)
         solved = elimination.solve(totals)
         scalars = 2 * (information - totals @ solved.T)

@@ -1,5 +1,7 @@
 """Effects multiply the odds: a logistic latent variable."""
 
+from math import prod
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -30,7 +32,7 @@ class Logit(ProbabilityLink):
         """In closed form, which takes one exponential where the general way takes six."""
         value, score, rarer = _closed_form(predictor, successes, failures)
         weight = np.maximum((successes + failures) * rarer * (1 - rarer), LEAST_WEIGHT)
-        return Expansion(value, score, weight, weight * np.sign(predictor) * (2 * rarer - 1))
+        return Expansion(value, score, weight, np.copysign(weight, predictor) * (2 * rarer - 1))
 
     def binomial_scores(
         self, predictor: Floats, successes: Floats, failures: Floats
@@ -49,7 +51,7 @@ def _closed_form(predictor: Floats, successes: Floats, failures: Floats) -> tupl
     NumPy's exponentials and logs take many numbers at once, and one compiled loop does the rest.
     """
     rows = predictor.shape[-1]
-    predictors = np.ascontiguousarray(predictor).reshape(np.prod(predictor.shape[:-1], dtype=int), rows)
+    predictors = np.ascontiguousarray(predictor).reshape(prod(predictor.shape[:-1]), rows)
     if len(successes) != rows:
         successes, failures = successes.repeat(rows), failures.repeat(rows)
     odds = np.copysign(predictors, -1.0)
