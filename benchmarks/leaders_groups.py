@@ -28,6 +28,13 @@ TESTS = {
     "Two arms, binomial": ("binomial", EVEN, 1.0, "arm"),
     "Four kinds, Poisson": ("poisson", EVEN, 1.0, "kind"),
 }
+COEFFICIENTS = {
+    "Binomial, ten groups": ("binomial", EVEN, 1.0),
+    "Binomial, ten groups alike": ("binomial", EVEN, 0.0),
+    "Poisson, six groups": ("poisson", EVEN[:6], 1.0),
+    "Poisson, ten groups of 2 to 60 rows": ("poisson", UNEVEN, 1.0),
+    "Poisson, twenty groups": ("poisson", EVEN * 2, 1.0),
+}
 TEST_REPEATS = 500
 
 
@@ -86,6 +93,16 @@ def null_p_values(model, sizes, sd, term, repeats, seed=0):
     return pd.DataFrame(rows)
 
 
+def null_coefficients(model, sizes, sd, repeats, seed=0):
+    """The p-values of `fixef` after glmer, for arms that do not differ, and lme4's."""
+    rng, rows = np.random.default_rng(seed), []
+    for _ in range(repeats):
+        data, _ = simulated(model, sizes, rng.normal(0, sd, len(sizes)), rng)
+        fit = fitted(model, "y ~ arm + x + (1 | g)", data)
+        rows.append([fit.fixef(method=method)["p_value"]["arm"] for method in (None, "asymptotic")])
+    return np.array(rows)
+
+
 def trial_coverage(sd, repeats, seed=0):
     """Of `compare`, for six treatments in two blocks."""
     rng, gen, block, covered = (
@@ -125,6 +142,14 @@ def print_tests():
     print(markdown_table(["Ten groups", "`p_value`", "`p_chi_squared`"], rows), end="\n\n", flush=True)
 
 
+def print_coefficients():
+    rows = []
+    for name, case in COEFFICIENTS.items():
+        rejected = (null_coefficients(*case, TEST_REPEATS) < 0.05).mean(0)
+        rows.append([name, *(f"{share:.1%}" for share in rejected)])
+    print(markdown_table(["Two arms", "`fixef`", "`method='asymptotic'`"], rows), end="\n\n", flush=True)
+
+
 def print_trials():
     rows = [[f"{sd:g}", f"{trial_coverage(sd, 300):.1%}"] for sd in (0.5, 1, 3)]
     print(markdown_table(["Treatments' sd over the plots'", "Coverage of `compare`"], rows))
@@ -133,4 +158,5 @@ def print_trials():
 def main():
     print_effects()
     print_tests()
+    print_coefficients()
     print_trials()

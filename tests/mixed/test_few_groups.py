@@ -119,3 +119,31 @@ def test_p_values_are_uniform_where_plain_ones_are_not(family):
         found.append((test.p_value, test.p_chi_squared))
     calibrated, plain = (stats.kstest(p, "uniform").pvalue for p in np.transpose(found))
     assert plain < 0.01 < calibrated
+
+
+def large_counts(seed, kinds):
+    """Of eight groups, each so precise that its log count is all but its effect."""
+    logs = np.random.default_rng(seed).normal(11 + np.arange(8) % kinds / 2, 0.4)
+    data = pd.DataFrame({"g": range(8), "kind": np.arange(8) % kinds, "k": np.rint(np.exp(logs))})
+    return sh.glmer("k ~ factor(kind) + (1 | g)", data, "poisson"), data, logs.reshape(-1, kinds).T
+
+
+def test_a_generalised_coefficient_has_the_t_test_of_the_groups_effects():
+    fit, data, (first, second) = large_counts(0, 2)
+    exact, found, plain = stats.ttest_ind(second, first), fit.fixef(), fit.fixef(method="asymptotic")
+    expected = [6, exact.pvalue, *exact.confidence_interval()]
+    np.testing.assert_allclose(found.iloc[1][["df", "p_value", "lower", "upper"]], expected, rtol=2e-3)
+    assert found[["estimate", "se", "statistic"]].equals(plain[["estimate", "se", "statistic"]])
+    np.testing.assert_allclose(plain["p_value"], 2 * stats.norm.sf(plain["statistic"].abs()))
+    others = fit.test([0, 1]).table["p_value"].iloc[0], fit.refit(data[["k"]]).fixef_p_value().iloc[0, 1]
+    np.testing.assert_allclose(others, exact.pvalue, rtol=2e-3)
+    assert "df" in fit.summary().tables["Fixed effects"]
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_generalised_means_have_tukeys_test_of_the_groups_effects(average):
+    fit, _, logs = large_counts(1, 4)
+    exact, pairs = stats.tukey_hsd(*logs), np.triu_indices(4, 1)
+    found = fit.marginal_means("kind", scale="link", average=average).contrasts
+    np.testing.assert_allclose(found["p_value"], exact.pvalue[pairs], rtol=5e-3)
+    np.testing.assert_allclose(found["lower"], exact.confidence_interval().low[pairs], rtol=5e-3)

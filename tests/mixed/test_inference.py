@@ -73,7 +73,8 @@ def test_anova(name, kind):
 
 @pytest.mark.parametrize(("name", "at"), [(n, at) for n in CASES for at in range(len(CASES[n].means))])
 def test_marginal_means(name, at):
-    means, expected = fitted(name).marginal_means(**CASES[name].means[at]), REFERENCES[name]["means"][at]
+    asked = ({} if CASES[name].family == "gaussian" else {"method": "asymptotic"}) | CASES[name].means[at]
+    means, expected = fitted(name).marginal_means(**asked), REFERENCES[name]["means"][at]
     columns = ["estimate", "se", "df", "lower", "upper"]
     check(means.table, expected["table"], columns)
     check(means.contrasts, expected["contrasts"], [*columns, "statistic", "p_value"])

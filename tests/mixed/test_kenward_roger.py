@@ -96,7 +96,11 @@ def test_it_leaves_the_default_tests_as_they_were():
         (lambda d: sh.lmer("y ~ f + (1 | g)", d, reml=False), KR, "needs REML"),
         (lambda d: sh.lmer("y ~ f + (1 | g)", d, priors="weak"), KR, "no account of priors"),
         (lambda d: sh.glmer("(y > 2) ~ f + (1 | g)", d), KR, "for linear models, and this one is binomial"),
-        (lambda d: sh.lmer("y ~ f + (1 | g)", d), "kr", "must be 'satterthwaite' or 'kenward-roger'"),
+        (
+            lambda d: sh.lmer("y ~ f + (1 | g)", d),
+            "kr",
+            "must be 'satterthwaite', 'kenward-roger' or 'asymptotic'",
+        ),
     ],
 )
 def test_refusals(make, method, words):

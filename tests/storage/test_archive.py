@@ -69,7 +69,7 @@ def test_arrays(again):
 
 @pytest.mark.parametrize("index", INDEXES, ids=lambda index: str(index.dtype))
 def test_labels_as_an_index_and_as_a_column(again, index):
-    series = pd.Series(index.get_level_values(0), index, name=("a", 1))
+    series = pd.Series(first := index.get_level_values(0), index, first.dtype, name=("a", 1))
     frame = pd.concat([series, series], axis=1)
     back = again([index, series, frame, frame.iloc[:, :0]])
     pd.testing.assert_index_equal(back[0], index, exact=True)

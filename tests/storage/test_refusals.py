@@ -89,6 +89,7 @@ def test_a_file_that_was_zipped_again_opens(path):
 
 def test_damaged_bytes_are_refused_or_change_nothing(path, tmp_path):
     rng, whole = np.random.default_rng(0), SAMPLE.read_bytes()
+    archive.write(tmp_path / "sound", archive.read(SAMPLE))  # which names text's type as this pandas does
     for at in rng.integers(len(whole), size=60):
         path.write_bytes(whole[:at])
         with pytest.raises(sh.ShrinkageError):
@@ -99,7 +100,7 @@ def test_damaged_bytes_are_refused_or_change_nothing(path, tmp_path):
         except sh.ShrinkageError:
             continue
         archive.write(tmp_path / "again", document)
-        assert (tmp_path / "again").read_bytes() == whole
+        assert (tmp_path / "again").read_bytes() == (tmp_path / "sound").read_bytes()
 
 
 def places(node):

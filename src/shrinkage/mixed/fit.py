@@ -137,8 +137,9 @@ class MixedFit(Summarised):
         """A row per fixed coefficient: estimate, se, df, statistic, p_value, lower and upper.
 
         For `lmer` the tests are t tests with Satterthwaite's degrees of freedom, as in lmerTest. For
-        `glmer` they are z tests, and df is infinite. `part` may also be "zero" or "dispersion".
-        After REML, `method="kenward-roger"` gives pbkrtest's errors and degrees of freedom.
+        `glmer` se and statistic are lme4's, but with few groups p_value and the interval allow for them, and
+        df is then finite. `method="asymptotic"` gives plain z tests, and after REML "kenward-roger" gives
+        pbkrtest's errors and degrees of freedom. `part` may also be "zero" or "dispersion".
         """
         return contrasts.fixef(self._record, level, part, method)
 
@@ -326,7 +327,7 @@ class MixedFit(Summarised):
         type : {3, 2}
             Type III tests a term averaged equally over the factors that it interacts with. Type II tests it
             after all terms that do not contain it. Neither depends on which level is the baseline.
-        method : {"satterthwaite", "kenward-roger"}, optional
+        method : {"satterthwaite", "kenward-roger", "asymptotic"}, optional
             As for `fixef`.
         """
         return anova.anova(self._record, type, method)
@@ -345,7 +346,7 @@ class MixedFit(Summarised):
             The coverage of the intervals.
         rhs : number or list, optional
             What each row of a matrix equals. By default, zero.
-        method : {"satterthwaite", "kenward-roger"}, optional
+        method : {"satterthwaite", "kenward-roger", "asymptotic"}, optional
             As for `fixef`.
         """
         return linear_test(self._record, hypothesis, rhs, level, method)
@@ -389,7 +390,7 @@ class MixedFit(Summarised):
             For `glmer`: the means over all groups, and their ratios, in place of those of the median group.
         versus : optional
             A control level, or one for each factor. Every other level is then compared with it alone.
-        method : {"satterthwaite", "kenward-roger"}, optional
+        method : {"satterthwaite", "kenward-roger", "asymptotic"}, optional
             As for `fixef`.
 
         Returns
@@ -474,14 +475,13 @@ class MixedFit(Summarised):
             f"Criterion {self.criterion:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}",
             *parts.sigma_facts(self._record),
         ]
-        hidden = ["lower", "upper"] if self._record.linear else ["df", "lower", "upper"]
-        tables = {"Fixed effects": self.fixef().drop(columns=hidden)}
+        tables = {"Fixed effects": _tests_alone(self.fixef())}
         if len(variances := self.varcomp()):
             tables["Variance components"] = variances
         if self._record.outcome.graded:
             tables["Thresholds"] = grades.thresholds(self._record, 0.95)[["estimate", "se"]]
         for part in parts.tabled_parts(self._record):
-            tables[parts.CAPTIONS[part]] = self.fixef(part=part).drop(columns=hidden)
+            tables[parts.CAPTIONS[part]] = _tests_alone(self.fixef(part=part))
         return Summary(wording.title(self._record), facts, tables, self.notes)
 
 
@@ -505,6 +505,11 @@ class GeneralisedMixedFit(MixedFit):
             for a sound model, or less where groups are small. `p_value` allows for small expected counts.
         """
         return overdispersion(self._record)
+
+
+def _tests_alone(table: pd.DataFrame) -> pd.DataFrame:
+    """With no intervals, and no degrees of freedom for z tests."""
+    return table.drop(columns=["lower", "upper", *([] if np.isfinite(table["df"]).any() else ["df"])])
 
 
 def structure_of(fit: MixedFit) -> Structure:

@@ -119,7 +119,7 @@ def command(
         typer.Option(
             case_sensitive=False,
             metavar="NAME",
-            help="For tests, satterthwaite (the default) or kenward-roger. "
+            help="For tests, satterthwaite (the default), kenward-roger or asymptotic. "
             "For confint, profile (the default), bootstrap or wald.",
         ),
     ] = None,
@@ -189,7 +189,9 @@ def command(
     from shrinkage import glmer, lmer
     from shrinkage.formula import parse, parse_residual
 
-    ddf, limits = (method, None) if method in ("satterthwaite", "kenward-roger") else (None, method)
+    ddf, limits = (
+        (method, None) if method in ("satterthwaite", "kenward-roger", "asymptotic") else (None, method)
+    )
     shape, prior = split_shape(prior or [])
     options = (
         against,

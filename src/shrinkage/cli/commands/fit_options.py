@@ -26,7 +26,7 @@ FamilyName = Literal[
 ]
 PartName = Literal["mean", "zero", "dispersion"]
 SolverName = Literal["auto", "exact", "iterative"]
-MethodName = Literal["profile", "bootstrap", "wald", "satterthwaite", "kenward-roger"]
+MethodName = Literal["profile", "bootstrap", "wald", "satterthwaite", "kenward-roger", "asymptotic"]
 Adjustment = Literal["tukey", "dunnett", "holm", "bonferroni", "fdr", "none"]
 IntervalKind = Literal["confidence", "prediction"]
 AnovaType = Literal["2", "3"]
@@ -56,7 +56,7 @@ VIEWS: dict[str, tuple[FitView, ...]] = {
     "by": (*MEANS, "slopes"),
     "at": (*MEANS, "slopes"),
     "test": ("test",),
-    "method satterthwaite|kenward-roger": TESTS,
+    "method satterthwaite|kenward-roger|asymptotic": TESTS,
 }
 
 

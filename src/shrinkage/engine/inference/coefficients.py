@@ -44,13 +44,6 @@ def entry_covariance(fit: GeneralisedFit) -> Floats:
         return parameter_covariance(objective, point, objective(point, ONE), ONE)[0]
 
 
-def degrees_of_freedom(fit: Fit, contrasts: Floats) -> Floats:
-    """For each row of `contrasts`, over all of the caller's columns. A generalised model's are infinite."""
-    if isinstance(fit, LinearFit):
-        return satterthwaite_at_optimum(fit).degrees_of_freedom(contrasts)[0]
-    return np.full(len(contrasts), np.inf)
-
-
 @remembered
 @one_thread()
 @progress("Standard errors")

@@ -14,6 +14,7 @@ from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.engine.solve.slopes import slopes_at
 from shrinkage.formula import INTERCEPT, treatment_columns
 from shrinkage.mixed.inference.contrasts import wald_table
+from shrinkage.mixed.inference.small_sample import SmallSample
 from shrinkage.mixed.record import FitRecord
 
 LEAST_DEVIATION = 1e-4  # which lets the slope in a variance be found at zero
@@ -78,7 +79,7 @@ class Averaged:
 
 
 def averaged_tests(
-    record: FitRecord, contrasts: Floats, labels: pd.Index, level: float, offset: Floats
+    record: FitRecord, contrasts: Floats, labels: pd.Index, level: float, offset: Floats, errors: SmallSample
 ) -> pd.DataFrame:
     """By the delta method, which carries the uncertainty in the variances."""
     x = contrasts[:, : len(record.design.x_kept)]
@@ -87,7 +88,7 @@ def averaged_tests(
     se = np.where(
         np.isfinite(estimate), np.sqrt(np.einsum("re,re->r", gradient @ covariance, gradient)), np.nan
     )
-    return wald_table(estimate, se, np.full(len(se), np.inf), labels, level)
+    return wald_table(estimate, se, errors.degrees_of_freedom(x), labels, level, errors.widening(x))
 
 
 def averaged_gradient(record: FitRecord, contrasts: Floats) -> tuple[Floats, Floats]:

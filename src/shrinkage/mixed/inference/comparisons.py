@@ -56,6 +56,7 @@ class GridEstimates(Summarised):
         """With `along`, the estimates are slopes in that covariate."""
         self._record, self._level, self._errors = record, level, SmallSample(record, method)
         self._adjust = chosen_adjustment(adjust, versus is not None)
+        self._fixed = slice(len(record.design.x_kept))  # an average's rows go on to other parameters
         self._ratios: Transformation | None = None  # what turns a difference into a ratio
         self._grid = grid = ReferenceGrid(record.structure.frame, at)
         self._factors, self._by = ([grid.find(name) for name in _listed(names)] for names in (factors, by))
@@ -146,9 +147,16 @@ class GridEstimates(Summarised):
         whitened = x @ self._errors.root.T
         return whitened @ whitened.T
 
+    def _widening(self, first: Integers, second: Integers) -> Floats:
+        if self._control is not None:
+            return self._errors.widening(self._differences(first, second)[:, self._fixed])
+        cells = np.arange(first.min(), second.max() + 1)
+        x = self._differences(cells, np.full(len(cells), cells[0]))[:, self._fixed]
+        return self._errors.widening_of_pairs(x, first - cells[0], second - cells[0])
+
     def _estimable_tests(self, x: Floats, offset: Floats) -> pd.DataFrame:
         table, design = self._tests(x, offset), self._record.design
-        table.loc[~design.estimable(x.T[: len(design.x_kept)])] = np.nan
+        table.loc[~design.estimable(x.T[self._fixed])] = np.nan
         return table
 
     def _differences(self, first: Integers, second: Integers) -> Floats:
@@ -174,9 +182,14 @@ class GridEstimates(Summarised):
         estimate = alone["estimate"].where(alone["se"].notna()).to_numpy()
         covariance = self._covariance(x)
         variance = between(covariance, i, j)
-        df = self._errors.degrees_of_freedom_of_pairs(x, i, j)
+        df = self._errors.degrees_of_freedom_of_pairs(x[:, self._fixed], i, j)
         table = wald_table(
-            estimate[i] - estimate[j], np.sqrt(np.abs(variance)), df, pd.RangeIndex(len(i)), self._level
+            estimate[i] - estimate[j],
+            np.sqrt(np.abs(variance)),
+            df,
+            pd.RangeIndex(len(i)),
+            self._level,
+            self._widening(first, second),
         )
         sound = table["estimate"].notna() & (variance > LEAST_SHARE * (covariance[i, i] + covariance[j, j]))
         if len(rest := np.flatnonzero(~sound)):
@@ -197,8 +210,9 @@ class GridEstimates(Summarised):
             covariance = None
             if self._adjust == "dunnett":
                 covariance = self._covariance(self._differences(first[tested], second[tested]))
-            p, reach = adjusted(self._adjust, statistic, df, p, tail_area(self._level), covariance)
-            limits = estimate - reach * se, estimate + reach * se
+            widening = self._widening(first[tested], second[tested])
+            p, reach = adjusted(self._adjust, statistic / widening, df, p, tail_area(self._level), covariance)
+            limits = estimate - reach * widening * se, estimate + reach * widening * se
             table.loc[tested, ["p_value", "lower", "upper"]] = np.column_stack([p, *limits])
         return table
 

@@ -37,21 +37,35 @@ def t_tests(
     """
     errors = errors or SmallSample(record)
     estimate = contrasts @ record.fitted.coefficients[0] + offset + record.fit.limits(contrasts.T)
-    se, df = np.empty((2, len(contrasts)))
+    se, df, widening = np.empty((3, len(contrasts)))
     size = 1 + BLOCK_CELLS // max(contrasts.shape[1], 1)
     for start in range(0, len(contrasts), size):
         rows = slice(start, start + size)
         se[rows] = np.linalg.norm(times_root(contrasts[rows], errors.root), axis=1)
-        df[rows] = errors.degrees_of_freedom(contrasts[rows])
+        df[rows], widening[rows] = (
+            errors.degrees_of_freedom(contrasts[rows]),
+            errors.widening(contrasts[rows]),
+        )
     se = np.where(np.isfinite(estimate), np.sqrt(se**2 + noise * record.fitted.residual_variance[0]), np.nan)
-    return wald_table(estimate, se, df, labels, level)
+    return wald_table(estimate, se, df, labels, level, widening)
 
 
-def wald_table(estimate: Floats, se: Floats, df: Floats, labels: pd.Index, level: float) -> pd.DataFrame:
+def wald_table(
+    estimate: Floats, se: Floats, df: Floats, labels: pd.Index, level: float, widening: Floats | float = 1.0
+) -> pd.DataFrame:
+    """The p-values and intervals are those of errors `widening` times as large."""
     with np.errstate(divide="ignore", invalid="ignore"):  # a contrast may be zero by construction
         statistic = estimate / se
-    half = np.where(se == 0, 0, -stdtrit(np.minimum(df, NORMAL_DF), tail_area(level)) * se)
-    values = (estimate, se, df, statistic, p_values(statistic, df), estimate - half, estimate + half)
+    half = np.where(se == 0, 0, -stdtrit(np.minimum(df, NORMAL_DF), tail_area(level)) * se * widening)
+    values = (
+        estimate,
+        se,
+        df,
+        statistic,
+        p_values(statistic / widening, df),
+        estimate - half,
+        estimate + half,
+    )
     return pd.DataFrame(
         np.column_stack(values), labels, ["estimate", "se", "df", "statistic", "p_value", "lower", "upper"]
     )

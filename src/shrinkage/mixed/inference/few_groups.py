@@ -8,11 +8,11 @@ from shrinkage.engine.inference.bartlett import Reference, reference
 from shrinkage.engine.inference.working import weighted_linear_model
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.mixed.estimation import estimate_without
+from shrinkage.mixed.inference.allowance import MANY_LEVELS, fewest_levels
 from shrinkage.mixed.inference.refits import linear_model
 from shrinkage.mixed.record import FitRecord
 
-MANY_LEVELS = 50  # for each fixed column. From there on, chi-squared's 5% is under 6%.
-SLIGHT = 1.02  # a Bartlett factor up to which that holds too
+SLIGHT = 1.02  # a Bartlett factor up to which chi-squared's 5% is under 6%
 
 
 @one_thread()
@@ -20,10 +20,10 @@ def likelihood_ratio_reference(
     record: FitRecord, hypothesis: Floats, offset: Floats | float = 0.0
 ) -> Reference:
     """For the test that each row of `hypothesis` gives zero, once `offset` is added to the model's own."""
-    design, parameters, df = record.design, record.parameters, len(hypothesis)
+    design, df = record.design, len(hypothesis)
     if record.fit.escape:
         hypothesis = record.fit.escape.finite_part(hypothesis)
-    fewest = design.layout.levels[~parameters.frozen[design.layout.places]].min(initial=design.rows)
+    fewest = fewest_levels(record.parameters)
     if (rows := record.structure.frame.residual) is not None:
         fewest = min(
             fewest, design.rows // len(rows.levels) if rows.kind == "diag" else len(rows.subject_levels)

@@ -13,6 +13,7 @@ from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.formula import INTERCEPT
 from shrinkage.mixed.inference.averaging import normal_nodes
 from shrinkage.mixed.inference.contrasts import wald_table
+from shrinkage.mixed.inference.small_sample import SmallSample
 from shrinkage.mixed.model.outcomes.ordinal import Grades
 from shrinkage.mixed.record import FitRecord
 
@@ -41,7 +42,10 @@ def thresholds(record: FitRecord, level: float) -> pd.DataFrame:
     se = np.sqrt(np.einsum("te,te->t", slopes @ entry_covariance(record.fit), slopes))
     labels = pd.Index([f"{low}|{high}" for low, high in pairwise(names)], name="threshold")
     se[~np.isfinite(estimate)] = np.nan
-    return wald_table(estimate, se, np.full(len(se), np.inf), labels, level)[
+    # Few groups leave a threshold as uncertain as the intercept that it takes the place of.
+    errors, row = SmallSample(record), intercept[None] * 1.0
+    df = np.nan_to_num(errors.degrees_of_freedom(row), nan=np.inf).repeat(len(se))
+    return wald_table(estimate, se, df, labels, level, errors.widening(row))[
         ["estimate", "se", "lower", "upper"]
     ]
 

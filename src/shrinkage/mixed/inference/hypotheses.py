@@ -77,7 +77,9 @@ def linear_test(record: FitRecord, hypothesis: Any, rhs: Any, level: float, meth
 
     table = t_tests(record, scaled, labels, level, errors=errors)
     table["statistic"] = (table["estimate"] - scaled_values) / table["se"]
-    table["p_value"] = p_values(table["statistic"].to_numpy(), table["df"].to_numpy())
+    table["p_value"] = p_values(
+        table["statistic"].to_numpy() / errors.widening(scaled), table["df"].to_numpy()
+    )
     for column in ("estimate", "se", "lower", "upper"):
         table[column] *= sizes
     notes = errors.notes

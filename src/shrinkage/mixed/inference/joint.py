@@ -30,7 +30,8 @@ def joint_test(
     scores = solve_triangular(triangle, gaps, trans="T")
     wald = float(scores @ scores)
     if not record.linear:
-        plain, calibrated = chdtrc(rank, wald), likelihood_ratio_p_value(record, hypothesis, rhs)
+        plain = chdtrc(rank, wald)
+        calibrated = None if errors.asymptotic else likelihood_ratio_p_value(record, hypothesis, rhs)
         return rank, wald, plain if calibrated is None else calibrated, plain
     if errors.adjustment:
         df, factor = errors.adjustment.f_distribution(hypothesis)

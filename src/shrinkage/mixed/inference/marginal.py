@@ -81,7 +81,7 @@ class MarginalMeans(GridEstimates):
 
     def _tests(self, x: Floats, offset: Floats) -> pd.DataFrame:
         if self._averaged:
-            return averaged_tests(self._record, x, pd.RangeIndex(len(x)), self._level, offset)
+            return averaged_tests(self._record, x, pd.RangeIndex(len(x)), self._level, offset, self._errors)
         return super()._tests(x, offset)
 
     def _covariance(self, x: Floats) -> Floats:

@@ -18,6 +18,7 @@ from shrinkage.mixed.inference.averaging import Averaged, averaged_tests
 from shrinkage.mixed.inference.contrasts import t_tests
 from shrinkage.mixed.inference.extra_zeros import ExtraZeros
 from shrinkage.mixed.inference.grades import probabilities
+from shrinkage.mixed.inference.small_sample import SmallSample
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
@@ -94,7 +95,7 @@ def predict(
     noise = _noise(record, columns, len(index))[complete] if interval == "prediction" else 0.0
     if average:
         contrasts, offsets = averaged.contrasts(dense(design.x).T, offset)
-        tests = averaged_tests(record, contrasts, index[complete], level, offsets)
+        tests = averaged_tests(record, contrasts, index[complete], level, offsets, SmallSample(record))
         se[complete], lower[complete], upper[complete] = tests[["se", "lower", "upper"]].to_numpy().T
     elif included:
         se[complete] = np.sqrt(posterior(record.fit).mean_squared_error(wanted, noise))

@@ -17,6 +17,7 @@ from shrinkage.engine.objectives.fitted import Fitted
 from shrinkage.engine.objectives.linear import LinearModel
 from shrinkage.mixed.checks.separation import Separation
 from shrinkage.mixed.estimation import estimate_generalised, estimate_linear
+from shrinkage.mixed.inference.allowance import allowance
 from shrinkage.mixed.inference.components import component_values, sigmas
 from shrinkage.mixed.inference.contrasts import p_values, reported_coefficients
 from shrinkage.mixed.inference.parts import MEAN, FittedPart
@@ -63,8 +64,13 @@ class Refits(Summarised):
         return self._fixed(self._errors()[0])
 
     def fixef_p_value(self) -> pd.DataFrame:
-        """Their p-values, as in a single fit's `fixef`: t tests after `lmer`, and z tests after `glmer`."""
+        """Their p-values, as in a single fit's `fixef`."""
         errors, df = self._errors()
+        for place, found in enumerate(map(allowance, self._batches)):
+            if found:  # a generalised batch is one response
+                each = np.eye(errors.shape[1])
+                errors[place] *= found.widening(each)
+                df[place] = found.restricted.degrees_of_freedom(each)[0]
         with np.errstate(invalid="ignore"):  # an aliased column has no error
             return self._fixed(p_values(self._fitted.coefficients / errors, df))
 

@@ -12,6 +12,7 @@ from shrinkage.engine.inference.coefficients import (
 from shrinkage.engine.inference.submodels import covariances_with
 from shrinkage.engine.inference.variances import variance_errors
 from shrinkage.engine.objectives import GeneralisedFit
+from shrinkage.mixed.inference.allowance import Allowance, allowance
 from shrinkage.mixed.inference.averaging import mean_spread
 from shrinkage.mixed.inference.explained import Variances, variance_parts
 from shrinkage.mixed.inference.extra_zeros import typical_zero_columns
@@ -48,6 +49,7 @@ def describe_findings(record: FitRecord, with_errors: bool) -> Document:
                 part.name: describe_escape(part.runaway) for part in fitted_parts(record.outcome, fit)
             },
             "extra_zeros": _describe_zeros(record, fit) if ZERO in record.outcome.parts else None,
+            "few_groups": _describe_allowance(allowance(fit)),
         }
     _, slopes, covariance, scale_variance = satterthwaite_at_optimum(fit)
     return document | {
@@ -70,12 +72,20 @@ def restore_findings(stored: Document, record: FitRecord) -> None:
         remember(satterthwaite_at_optimum, fit, found)
         return
     remember(entry_covariance, fit, stored["parameter_covariance"])
+    few = stored.get("few_groups")  # a file without it keeps the z tests that it gave
+    remember(
+        allowance, fit, Allowance(Satterthwaite(**few["restricted"]), few["plain_root"]) if few else None
+    )
     for position, (name, part) in enumerate(record.outcome.parts.items()):
         remember(part_runaway, fit, restore_escape(stored["infinite_parts"][name]), position, part)
         if name == ZERO:
             own = stored["extra_zeros"]
             remember(covariances_with, fit, (own["with_coefficients"], own["with_effects"]), position)
             remember(typical_zero_columns, record, (own["slopes"], own["constants"], own["mean_offset"]))
+
+
+def _describe_allowance(found: Allowance | None) -> Document | None:
+    return {"restricted": found.restricted._asdict(), "plain_root": found.plain_root} if found else None
 
 
 def _describe_zeros(record: FitRecord, fit: GeneralisedFit) -> Document:

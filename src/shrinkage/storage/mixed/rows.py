@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkage.core.records import remember
 from shrinkage.core.sparse import SparseColumns
 from shrinkage.engine.families.link import known_links
 from shrinkage.engine.model.compression import Rows
@@ -11,6 +12,7 @@ from shrinkage.engine.objectives.escape import without_rows
 from shrinkage.engine.objectives.generalised import GeneralisedFit, GeneralisedProblem
 from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem
 from shrinkage.formula import Design, ModelFrame, ResidualCoding, ResidualRows
+from shrinkage.mixed.inference.allowance import allowance
 from shrinkage.mixed.model.outcomes import OUTCOMES, Grades, Outcome
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
@@ -44,6 +46,7 @@ def describe_rows(record: FitRecord) -> Document:
         "merged": merged
         and {"constant": merged.dense[0], "counts": merged.counts, "log_weights": merged.log_weights},
         "infinite": escape and escape.sides,
+        "few_groups": allowance(record.fit) is not None,
     }
 
 
@@ -137,4 +140,6 @@ def restore_with_rows(document: Document) -> FitRecord:
     method = estimates["integration"]
     integration = restore_integration(method, plan.design)
     generalised = GeneralisedFit(problem, fitted, integration, method["shortfall"], escape=escape)
+    if not rows.get("few_groups"):  # a file without it keeps the z tests that it gave
+        remember(allowance, generalised, None)
     return FitRecord(structure, outcome, generalised, tuple(model["remarks"]))

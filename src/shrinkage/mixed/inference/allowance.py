@@ -1,0 +1,81 @@
+"""Wald tests and intervals after `glmer` that keep their level when the groups are few.
+
+Maximum likelihood's variances are too small, and are then taken as known. The weighted linear model at the
+mode measures both faults: REML widens its errors, and Satterthwaite's method gives their degrees of freedom.
+Between balanced groups that differ clearly, the result is the t test of their means.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.core.arrays import Floats
+from shrinkage.core.progress import progress
+from shrinkage.core.records import remembered
+from shrinkage.core.threads import one_thread
+from shrinkage.engine.families.protocol import GeneralisedFamily
+from shrinkage.engine.inference.coefficients import (
+    Satterthwaite,
+    coefficient_root,
+    satterthwaite_at_optimum,
+    times_root,
+)
+from shrinkage.engine.inference.working import weighted_linear_model
+from shrinkage.engine.model.parameters import Parameters
+from shrinkage.engine.objectives import Fit, GeneralisedFit
+from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, fit_linear
+
+MANY_LEVELS = 50  # for each fixed column. From there on, chi-squared's 5% is under 6%.
+NO_DISPERSION = 1e-4  # up to which counts are taken to be Poisson or binomial ones
+
+
+class Allowance(NamedTuple):
+    """The weighted linear model's errors."""
+
+    restricted: Satterthwaite  # by REML
+    plain_root: Floats  # by maximum likelihood
+
+    def widening(self, contrasts: Floats) -> Floats:
+        """What each row's error should be multiplied by."""
+        roots = self.restricted.roots[0], self.plain_root
+        return widened(*(np.sum(times_root(contrasts, root) ** 2, 1) for root in roots))
+
+
+def widened(restricted: Floats, plain: Floats) -> Floats:
+    """From the two variances, which are zero for a contrast that is zero by construction."""
+    return np.sqrt(np.maximum(np.divide(restricted, plain, out=np.ones(len(plain)), where=plain > 0), 1))
+
+
+def fewest_levels(parameters: Parameters) -> int:
+    """Behind any variance that is estimated."""
+    layout = parameters.design.layout
+    return int(layout.levels[~parameters.frozen[layout.places]].min(initial=parameters.design.rows))
+
+
+@remembered
+@one_thread()
+@progress("Standard errors")
+def allowance(fit: Fit) -> Allowance | None:
+    """None where the normal limit will do."""
+    if not isinstance(fit, GeneralisedFit):
+        return None
+    parameters = fit.problem.parameters
+    if fewest_levels(parameters) >= MANY_LEVELS * len(parameters.design.x) or not len(parameters.design.x):
+        return None
+    model, response = weighted_linear_model(fit)
+    priors = model.parameters.priors
+    if _has_dispersion(fit.family):  # which is as uncertain as a residual variance
+        priors = replace(priors, residual=None)
+    restricted, plain = (
+        fit_linear(LinearProblem(LinearModel(model.plan, reml, priors), response[None]))
+        for reml in (True, False)
+    )
+    return Allowance(satterthwaite_at_optimum(restricted), coefficient_root(plain))
+
+
+def _has_dispersion(family: GeneralisedFamily) -> bool:
+    if not len(family.values[family.dispersions]):
+        return False
+    own = family.submodels[0]
+    return not own.may_vanish or own.per_row().max() > NO_DISPERSION
