@@ -72,7 +72,9 @@ def zone_name(zone: dt.tzinfo | None) -> str | float | None:
 
 def zone_from(name: str | float) -> dt.tzinfo:
     # Given the text, pandas would open any file that followed "dateutil/".
-    return ZoneInfo(name) if isinstance(name, str) else dt.timezone(dt.timedelta(seconds=name))
+    if isinstance(name, str):
+        return pd.DatetimeTZDtype(tz=ZoneInfo(name).key).tz  # from pytz, as pandas 2's own zones are
+    return dt.timezone(dt.timedelta(seconds=name))
 
 
 def _timestamp(ticks: int, unit: Any, zone: str | float | None) -> pd.Timestamp:
