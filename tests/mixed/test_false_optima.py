@@ -200,3 +200,9 @@ def test_profile_limits_are_where_the_criterion_has_risen(seed):
     variances = np.append(0, np.logspace(-14, 6, 2001))
     inside = np.sqrt(variances[linear_criteria(data, variances, 1.0, False) < fit.criterion + 3.8415])
     assert fit.confint().iloc[0, 1:].to_numpy() == pytest.approx(inside[[0, -1]], rel=0.015)
+
+
+def test_extra_zeros_among_few_counts_reach_the_higher_maximum():
+    data = pd.read_csv(FAULTS / "few_counts.csv")
+    fit = sh.glmer("y ~ x + (1 | g)", data, "negative-binomial", zero="x")
+    assert fit.criterion == pytest.approx(162.7228, abs=1e-3)  # glmmTMB's

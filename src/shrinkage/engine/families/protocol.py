@@ -131,6 +131,15 @@ class GeneralisedFamily(Family):
         """With its scalars where a search should begin, given a predictor that has no group effects."""
         return self
 
+    def second_start(self) -> Floats | None:
+        """Scalars near which the likelihood may have a higher maximum than near these."""
+        return None
+
+    @property
+    def degenerate(self) -> bool:
+        """Whether its scalars explain some rows away, which is no reason to prefer a maximum."""
+        return False
+
     @property
     def sigma(self) -> float:
         """As glmmTMB reports it."""

@@ -12,6 +12,8 @@ from shrinkage.engine.families.protocol import Cumulants, NumericFamily, RowDeri
 from shrinkage.engine.families.submodel import Submodel
 
 LEAST_START = 0.05  # of the odds
+SECOND_START, CERTAIN = 0.01, 1e8
+FEW_COUNTS = 30  # above zero, for each coefficient of the odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,18 @@ class ZeroInflated(NumericFamily):
         seen = np.average(self.response == 0, weights=self.weights)
         odds = max((seen - expected) / max(1 - seen, 1e-3), LEAST_START)
         return self._with((*counts.submodels, self.submodels[-1].near(odds)))
+
+    def second_start(self) -> Floats | None:
+        """Among few counts, the zeros may be extra ones everywhere, or only at one end of a covariate."""
+        odds = self.submodels[-1]
+        if odds.x is None or np.count_nonzero(self.response) > FEW_COUNTS * len(odds.x):
+            return None
+        return self._with((*self.submodels[:-1], odds.near(SECOND_START))).values
+
+    @property
+    def degenerate(self) -> bool:
+        """The last few rows along a covariate are often all zeros, and a step there always fits them best."""
+        return bool(self.odds.max() > CERTAIN)
 
     def ordinary(self, predictor: Floats) -> NumericFamily:
         return replace(self.counts, weights=self.weights * self._mixture(self.counts.expand(predictor))[1])

@@ -26,6 +26,7 @@ from shrinkage.engine.solve.plan import Plan
 from shrinkage.engine.solve.reduction import NO_DATA
 
 LARGEST_START = 10.0  # a variance on the link scale
+CLEARLY_LOWER = 1e-3  # of one criterion than another
 
 
 class GeneralisedProblem:
@@ -93,6 +94,12 @@ def fit_generalised(problem: GeneralisedProblem) -> GeneralisedFit:
         nodes = first_nodes(problem.plan.design, problem.quadrature, float(problem.family.observations.sum()))
         objective = problem.objective(start, nodes)
         first = Attempt(nodes, objective, search(objective, guess))
+        if (values := problem.family.second_start()) is not None:
+            guess.scalars[0, -len(values) :], objective = values, problem.objective(start, nodes)
+            other = search(objective, guess)
+            lower = other.converged[0] and other.value[0] < first.found.value[0] - CLEARLY_LOWER
+            if lower and not problem.family.at(other.point.values[0, parameters.family]).degenerate:
+                first = Attempt(nodes, objective, other)
         integration, objective, found, shortfall = refine(first, problem.quadrature, problem.objective)
         criterion = objective.criterion(found)
         mode = objective.mode(found.point)
