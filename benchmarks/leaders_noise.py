@@ -181,6 +181,7 @@ TAILS = {
     "t5": lambda rng, size: rng.standard_t(5, size) * np.sqrt(3 / 5),
     "t3": lambda rng, size: rng.standard_t(3, size) / np.sqrt(3),
     "exponential": lambda rng, size: rng.exponential(size=size),
+    "lognormal": lambda rng, size: rng.lognormal(size=size) / np.sqrt(np.e * (np.e - 1)),
 }
 
 
@@ -238,9 +239,7 @@ def report_flights():
     print(markdown_table(["Flights", "All", "Top 20", "Their estimate", "Held out", "Squared error"], table))
 
 
-def main(repeats=60):
-    report_units("`rates`", RATES, fit_rates, repeats)
-    report_units("`means`", MEANS, fit_means, repeats)
+def report_consistency(repeats=60):
     table = [
         [
             f"{name}, {low} to {high - 1} games",
@@ -250,6 +249,12 @@ def main(repeats=60):
         for name, noise in TAILS.items()
     ]
     print(markdown_table(["`consistency`", *COVERED], table), end="\n\n")
+
+
+def main(repeats=60):
+    report_units("`rates`", RATES, fit_rates, repeats)
+    report_units("`means`", MEANS, fit_means, repeats)
+    report_consistency(repeats)
     table = [
         [name, *(f"{100 * share:.1f}" for share in false_alarms(case, 400))] for name, case in SPLITS.items()
     ]

@@ -1,6 +1,7 @@
 import pickle
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from leaders_noise import fit_consistency, games, simulate
 from scipy import special, stats
 
 import shrinkage as sh
@@ -117,6 +119,12 @@ def test_heavy_tails_leave_the_estimate_a_standard_deviation():
     table = sh.consistency(heavy_tailed(rng, sd), "player", "points").table
     assert np.mean(np.log(table.estimate / sd)) == pytest.approx(0, abs=0.03)
     assert 0.93 <= np.mean((table.lower < sd) & (sd < table.upper)) <= 0.98
+
+
+def test_the_least_steady_of_skewed_units_are_covered():
+    skewed = partial(games, noise=lambda rng, size: rng.lognormal(size=size) / np.sqrt(np.e * (np.e - 1)))
+    everyone, highest, lowest = simulate(skewed, fit_consistency, 10)[:3]
+    assert min(everyone, highest, lowest) >= 0.88
 
 
 def test_one_wild_game_does_not_make_the_least_steady_unit():

@@ -292,7 +292,9 @@ def test_any_counts_give_sound_and_symmetric_answers(pairs):
     check_sound(sh.rates({"k": k, "t": n / 7}, "k", exposure="t").table, np.inf)
 
 
-@pytest.mark.xfail(strict=True, reason="the average over two-humped shapes differs by 8e-4 in a mirror")
+@pytest.mark.xfail(
+    strict=True, reason="rounding error reaches the sampler's draws, which moves an estimate by 8e-4"
+)
 def test_two_humps_among_eleven_extreme_counts_are_symmetric():
     k = np.array([291836, 0, 1, 2, 32, 0, 14, 0, 12091, 56281, 246])
     n = np.array([377353, 73973421, 3, 3, 52, 1e9, 20, 10, 24829, 312535, 419])

@@ -62,7 +62,7 @@ def value_records(units: Units, name: Hashable) -> Records:
     df = (games - 1) / (1 + kurtosis * (games - 1) / (2 * games))
     mean = origin + offset
     sample, doubt = variance, None
-    if kurtosis > 0 and not piled(values) and (heavy := tamed(units.codes, deviations, games)):
+    if kurtosis > 0 and not piled(values) and (heavy := tamed(units.codes, deviations, games, skewness)):
         sample, df, doubt = heavy.variance * scale**2, heavy.df, heavy.doubt
     model = StandardDeviations(mean, _off_zero(sample, games, values), df, skewness / games**0.5, doubt)
     notes = units.notes + given_prior((games < 2).sum(), "one game")

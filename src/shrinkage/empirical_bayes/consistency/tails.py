@@ -27,6 +27,9 @@ OWN_REACH = 2.5  # standard errors by which a unit may be moved from its sample 
 WILD = 2.5  # standard deviations from its unit's other games, to which a game is drawn in
 FEW_GAMES = 12  # With more, that limit grows, so that one game may add the same share to the variance.
 SHAPE_DOUBT = 0.15  # in the log of a variance, from taking the tails for those of a t
+# Skewed noise has a bulk that varies too, which no weights steady. For gamma and lognormal noise in 6 to 60
+# games, the precision falls from the t's about as the cube of the skewness, and is halved at this one.
+HALVING_SKEW = 2.8
 
 
 class Tamed(NamedTuple):
@@ -40,7 +43,7 @@ def piled(values: Floats) -> bool:
     return bool(max(np.mean(values == values.min()), np.mean(values == values.max())) > PILED)
 
 
-def tamed(codes: Integers, deviations: Floats, games: Floats) -> Tamed | None:
+def tamed(codes: Integers, deviations: Floats, games: Floats, skewness: float) -> Tamed | None:
     """From each row's unit and its deviation from the unit's mean. None if the tails are not heavy."""
 
     def sums(values: Floats) -> Floats:
@@ -60,7 +63,7 @@ def tamed(codes: Integers, deviations: Floats, games: Floats) -> Tamed | None:
     plain = sums(deviations**2) / spare
     weighted = _weighted_variance(deviations, sums, lambda of_unit: of_unit[codes], games)
     bias, precision = (_at(_by_tail(table, tail), games) for table in _calibration()[2:])
-    df = precision * (games - 1)
+    df = precision * (games - 1) / (1 + abs(skewness / HALVING_SKEW) ** 3)
     variance = weighted * np.exp(-bias)
     shift, level_se = _level(unbiased, variance[used], df[used])
     # A unit whose own tails are unlike the others' keeps its sample variance, once that is well measured.
