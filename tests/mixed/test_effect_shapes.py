@@ -44,6 +44,19 @@ def test_a_star_keeps_its_blup_but_its_interval_holds_the_truth():
         assert pickle.loads(pickle.dumps(effects)).table.equals(effects.table)
 
 
+@pytest.mark.parametrize("formula", ["y ~ x + (1 | g)", "y ~ x + (1 | g) + (1 | h)"])
+def test_a_stars_prediction_has_the_interval_of_its_own_rows(formula):
+    data, new = one_star(), {"g": [0, 1, -1], "h": [0] * 3, "x": [0.0] * 3}
+    fit = sh.lmer(formula, data)
+    table, estimates = fit.predict(new, interval="confidence"), fit.estimates(new)
+    assert table.estimate[0] < 6.5
+    assert table.upper[0] == pytest.approx(data.y[:4].mean() + 1.96 * 0.5, abs=0.25)
+    assert fit.predict(new, interval="prediction").upper[0] > table.upper[0] + 0.5
+    assert_allclose(estimates.table[table.columns], table)
+    assert estimates.prob_above(table.upper[0])[0] == pytest.approx(0.025)
+    assert estimates.compare(0, 1).upper > 8
+
+
 def test_a_normal_factor_beside_it_is_left_alone():
     data = one_star()
     data["y"] += stats.norm.ppf((data.h + 0.5) / 30)

@@ -18,6 +18,7 @@ from shrinkage.mixed.inference.averaging import Averaged, averaged_tests
 from shrinkage.mixed.inference.contrasts import t_tests
 from shrinkage.mixed.inference.extra_zeros import ExtraZeros
 from shrinkage.mixed.inference.grades import probabilities
+from shrinkage.mixed.inference.shaped_rows import shaped_errors
 from shrinkage.mixed.inference.small_sample import SmallSample
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.model.structure import Structure
@@ -101,6 +102,9 @@ def predict(
         se[complete] = np.sqrt(posterior(record.fit).mean_squared_error(wanted, noise))
         se[~np.isfinite(estimate)] = np.nan
         lower, upper = normal_interval(estimate, se, level)
+        if not zeros and (errors := shaped_errors(record, wanted, se[complete], level, noise)):
+            se[complete] = errors.se
+            lower[complete], upper[complete] = estimate[complete] + errors.limits(level)
     else:
         places, offsets, noises = np.broadcast_arrays(np.flatnonzero(complete), offset, noise)
         for some, x in dense_rows(design.x):

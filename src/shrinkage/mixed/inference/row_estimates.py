@@ -16,6 +16,7 @@ from shrinkage.estimates.uncertainty import Positions, Uncertainty, normal_above
 from shrinkage.mixed.inference.extra_zeros import ExtraZeros
 from shrinkage.mixed.inference.prediction import chosen_groups, predict
 from shrinkage.mixed.inference.ranef import CombinationUncertainty
+from shrinkage.mixed.inference.shaped_rows import RowErrors, shaped_errors
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.record import FitRecord
 from shrinkage.tables.columns import Columns
@@ -24,35 +25,58 @@ from shrinkage.tables.labels import factorize
 
 
 class RowUncertainty(Uncertainty):
-    """Normal about `linear`, with the errors of the `combinations` or else a `spread`, on some `scale`."""
+    """Normal about `linear`, with the errors of the `combinations` or else a `spread`, on some `scale`.
 
-    def __init__(self, combinations: Uncertainty, linear: Floats, scale: Link, spread: Floats | None) -> None:
+    The combinations' errors follow the effects' shape, where that is clearly not normal.
+    """
+
+    def __init__(
+        self, combinations: CombinationUncertainty, linear: Floats, scale: Link, spread: Floats | None
+    ) -> None:
         super().__init__(scale.mean(linear))
         self._combinations, self._linear, self._scale, self._given = combinations, linear, scale, spread
+        self._by_level: dict[float, RowErrors | None] = {}
 
     @property
     def _spread(self) -> Floats:
         spread = self._combinations.se if self._given is None else self._given
         return np.where(np.isfinite(self._linear), spread, np.nan)
 
+    def _shaped(self, level: float = 0.95) -> RowErrors | None:
+        if level not in self._by_level:
+            own, plain = self._combinations, self._given is None
+            self._by_level[level] = (
+                shaped_errors(own.record, own.wanted, self._spread, level) if plain else None
+            )
+        return self._by_level[level]
+
     def mean_squared_error(self) -> Floats:
-        return (self._spread * self._scale.slope(self._linear)) ** 2
+        spread = errors.se if (errors := self._shaped()) else self._spread
+        return (spread * self._scale.slope(self._linear)) ** 2
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
         lower, upper = normal_interval(self._linear, self._spread, level)
+        if errors := self._shaped(level):
+            lower, upper = self._linear + errors.limits(level)
         return self._scale.mean(lower), self._scale.mean(upper)
 
     def above(self, threshold: float) -> Floats:
         least, most = self._scale.mean(np.array([-np.inf, np.inf]))
         if not least < threshold < most:
             return np.full(len(self.estimate), float(threshold <= least))
-        return normal_above(self._linear, self._spread, self._scale.predictor(np.array([threshold])))
+        linear = self._scale.predictor(np.array([threshold]))
+        if errors := self._shaped():
+            return errors.chance_above(linear - self._linear)
+        return normal_above(self._linear, self._spread, linear)
 
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
         chosen, inner = slice(None) if units is None else units, self._combinations
         stretch = 1.0 if self._given is None else np.nan_to_num(self._given[chosen] / inner.se[chosen])
         for drawn in inner.draws(count, rng, units):
-            yield self._scale.mean(self._linear[chosen] + stretch * (drawn - inner.estimate[chosen]))
+            error = stretch * (drawn - inner.estimate[chosen])
+            if errors := self._shaped():
+                error = np.nan_to_num(errors.at(error / inner.se[chosen], chosen))
+            yield self._scale.mean(self._linear[chosen] + error)
 
 
 def row_estimates(

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from shrinkage.core.records import remember
 from shrinkage.core.threads import one_thread
 from shrinkage.mixed.fit import GeneralisedMixedFit, MixedFit
+from shrinkage.mixed.inference.shaped_rows import follows_shapes
 from shrinkage.mixed.model.structure import solver_advice
 from shrinkage.mixed.record import FitRecord
 from shrinkage.storage.mixed.model import describe_estimates, describe_model
@@ -22,6 +24,7 @@ def describe_record(record: FitRecord, rows: bool) -> dict[str, Any]:
     if isinstance(record, RowlessRecord):
         return record.document
     document = {"model": describe_model(record, rows), "estimates": describe_estimates(record)}
+    document["estimates"]["shaped_predictions"] = follows_shapes(record)
     if rows:
         return document | {"rows": describe_rows(record)}
     with solver_advice():
@@ -30,7 +33,9 @@ def describe_record(record: FitRecord, rows: bool) -> dict[str, Any]:
 
 @one_thread()
 def restore_record(document: dict[str, Any]) -> FitRecord:
-    return restore_with_rows(document) if "rows" in document else restore_without_rows(document)
+    record = restore_with_rows(document) if "rows" in document else restore_without_rows(document)
+    remember(follows_shapes, record, document["estimates"].get("shaped_predictions", False))
+    return record
 
 
 def restore(document: dict[str, Any]) -> MixedFit:

@@ -1,0 +1,82 @@
+"""The errors of predictions that rest on group effects whose population is clearly not normal.
+
+Another prior for an effect changes that effect's posterior, and nothing about the rest given the effect. So a
+prediction's error is its regression on the effect, which follows the learned shape, plus a normal remainder.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from shrinkage.core.arguments import tail_area
+from shrinkage.core.arrays import Floats
+from shrinkage.core.records import remembered
+from shrinkage.engine.inference.posterior import posterior
+from shrinkage.engine.model.combinations import Combinations, TermRows
+from shrinkage.estimates.uncertainty import Positions
+from shrinkage.mixed.inference.ranef import LevelUncertainty, level_errors
+from shrinkage.mixed.inference.shapes import Blups, ShapedEffects
+from shrinkage.mixed.record import FitRecord
+
+
+class RowErrors(NamedTuple):
+    """The truth less the prediction: a normal about `shift`, with a deviation of its own on each side."""
+
+    shift: Floats
+    below: Floats
+    above: Floats
+    se: Floats  # the root of the mean square
+
+    def at(self, z: Floats | float, rows: Positions | slice = slice(None)) -> Floats:
+        """What stands for each standard normal value."""
+        return self.shift[rows] + z * np.where(np.less(z, 0), self.below[rows], self.above[rows])
+
+    def limits(self, level: float) -> tuple[Floats, Floats]:
+        """They reach to the prediction itself, as those of a BLUP do."""
+        z = float(ndtri(tail_area(level)))
+        return np.minimum(self.at(z), 0), np.maximum(self.at(-z), 0)
+
+    def chance_above(self, error: Floats) -> Floats:
+        return ndtr((self.shift - error) / np.where(error < self.shift, self.below, self.above))
+
+
+@remembered
+def follows_shapes(record: FitRecord) -> bool:
+    """False only for a fit from a file that promised normal intervals."""
+    return True
+
+
+@remembered
+def _clear_shape(record: FitRecord, group: int, column: int) -> ShapedEffects | None:
+    return Blups(record, group, column, LevelUncertainty(record, group, column)).shaped
+
+
+def shaped_errors(
+    record: FitRecord, wanted: Combinations, se: Floats, level: float, noise: Floats | float = 0.0
+) -> RowErrors | None:
+    """None if all the effects pass for normal. `se` is then the error, with this much residual `noise`."""
+    if not follows_shapes(record):
+        return None
+    z, rest, found = -ndtri(tail_area(level)), se**2, False
+    shift, below, above, spread = np.zeros((4, len(wanted)))
+    for group, codes, columns in wanted.parts:
+        for column in range(len(columns)) if (codes >= 0).any() else ():
+            if (shaped := _clear_shape(record, group, column)) is None:
+                continue
+            own, found = np.zeros(columns.shape), True
+            own[column] = codes >= 0
+            less = Combinations(wanted.x, [*wanted.parts, TermRows(group, codes, -own)])
+            variance = level_errors(record, group, column)[codes] * own[column]
+            covariance = (se**2 + variance - posterior(record.fit).mean_squared_error(less, noise)) / 2
+            slope = np.divide(covariance, variance, out=np.zeros(len(wanted)), where=variance > 0)
+            blups = record.design.effects(record.fitted.effects, group)[0, column]
+            ends = slope * (np.array(shaped.interval(level)) - shaped.estimate)[:, codes] / z
+            rest = rest - slope * covariance
+            shift += slope * (shaped.estimate - blups)[codes]
+            below += ends.min(0) ** 2
+            above += ends.max(0) ** 2
+            spread += (slope * shaped.se[codes]) ** 2
+    if not found:
+        return None
+    return RowErrors(shift, *np.sqrt(np.maximum(rest, 0) + np.array([below, above, spread + shift**2])))
