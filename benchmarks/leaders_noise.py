@@ -148,7 +148,7 @@ def split_games(rng, units=100, games=20):
     game = np.repeat(np.arange(units * games), rng.integers(2, 12, units * games))
     y = rng.normal(0, 0.7, units * games)[game] + rng.normal(size=len(game))
     rare = (rng.random(units * games) < 0.3)[game]
-    return {"unit": game // games, "rare": rare, "y": y, "game": game}, {"cluster": "game"}
+    return {"unit": game // games, "rare": rare, "y": y, "game": game}, {}
 
 
 SPLITS = {
@@ -162,7 +162,7 @@ SPLITS = {
     ),
     "rates of 10% and 15%": partial(split_rows, draw=lambda rng, rare, _: rng.binomial(1, 0.1 + 0.05 * rare)),
     "lognormal values": partial(split_rows, draw=lambda rng, rare, _: rng.lognormal(0.4 * rare)),
-    "rows in games, with `cluster`": split_games,
+    "rows in games": split_games,
 }
 
 

@@ -175,8 +175,11 @@ def test_clusters_give_the_true_variance_of_a_difference(whole):
 
 def test_games_are_not_mistaken_for_differences():
     data = in_games(np.random.default_rng(0))
-    assert "no real differences" not in fit(data).notes[0]
+    assert "no real differences" not in fit(data.drop(columns="game")).notes[0]
     found = fit(data, cluster="game")
+    assert fit(data).table.equals(found.table)
+    shuffled = data.assign(game=np.random.default_rng(0).permutation(data["game"]))
+    assert "Clusters" not in repr(fit(shuffled))
     assert "no real differences" in found.notes[0]
     assert "Clusters of 'game' multiply the variance by" in repr(found)
     data["y"] += 5 * (data["late"] & (data["unit"] == 0))

@@ -1,12 +1,15 @@
 """`shrinkage splits`: shrunk differences between two conditions."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shrinkage.cli.shared.estimates import UnitOption, View
-from shrinkage.cli.shared.inputs import File, Reader, columns, with_plain_labels
+from shrinkage.cli.shared.inputs import ColumnRequest, File, Reader, columns, locate, with_plain_labels
 from shrinkage.cli.shared.output import SavingOutput
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def command(
@@ -46,10 +49,22 @@ def command(
 
     out.check(file)
     labels = [*(unit or []), *(cluster or [])]
-    data = reader.load(file, columns(labels, [value], _read_by(split), adjust, "--adjust"))
+    request = columns(labels, [value], _read_by(split), adjust, "--adjust")
+    data = reader.load(file, request) if cluster else _with_occasions(reader, file, request)
     result = splits(data, unit, split, value, adjust, cluster=cluster or None, level=view.level)
     view.write(out, result)
     out.keep(result)
+
+
+def _with_occasions(reader: Reader, file: str, request: ColumnRequest) -> "pd.DataFrame":
+    """With any columns in which `splits` looks for the games."""
+    from shrinkage.empirical_bayes.splits.occasions import occasions
+    from shrinkage.tables.files.batches import Batches, comes_in_batches
+
+    if not comes_in_batches(path := locate(file)):
+        return reader.load_file(file, request, rest=True)
+    names = occasions(Batches(path, [], [], []).names)
+    return reader.load(file, request._replace(wanted=[*request.wanted, *names]))
 
 
 def _read_by(split: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.splits.conditions import Conditions, adjustment
 from shrinkage.empirical_bayes.splits.differences import Differences
+from shrinkage.empirical_bayes.splits.occasions import hidden_clusters, occasions
 from shrinkage.empirical_bayes.units.grouping import Unit, Units, right_side, unit_columns
 from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.result import Estimates
@@ -93,7 +95,8 @@ def splits(
         A formula's right side, such as "distance + three". Its slopes are fitted within each unit and
         condition, and their part is taken from the outcome.
     cluster : str or list of str, optional
-        What the rows come in, such as a game, if those of one cluster may be alike.
+        What the rows come in, such as a game, if those of one cluster may be alike. By default, a column with
+        a name such as game, match, session or date, if it adds a tenth or more to the variance.
     level : float
         The coverage of the intervals.
 
@@ -114,7 +117,8 @@ def splits(
     if (parts := as_partitions(data)) is not None:
         tested = isinstance(split, str) and split not in parts.names and is_condition(split)
         columns = [*unit_columns(unit), *clusters, value, *(condition_columns(split) if tested else [split])]
-        data = parts.collect([*columns, *(formula.columns if formula else ())], "splits")
+        columns += [*(formula.columns if formula else ()), *(() if clusters else occasions(parts.names))]
+        data = parts.collect([*dict.fromkeys(columns)], "splits")
     sides, contrast = _sides(Columns(data), split)
     units = Units(
         data, unit, [value], drop={f"missing {split!r}": sides < 0}, by_row=formula, labels=clusters
@@ -129,9 +133,10 @@ def splits(
     if formula:
         coding, by_row = units.row_design(formula)
         x = adjustment(conditions, by_row, coding.assign) if len(by_row) else x
-    found = Differences(
-        conditions, units.values[value], x, value, units.groups(clusters)[0] if clusters else None
-    )
+    differences = partial(Differences, conditions, units.values[value], x, value)
+    found = differences(units.groups(clusters)[0] if clusters else None)
+    if not clusters and (hidden := hidden_clusters(Columns(data), units.table.rows, differences)):
+        clusters, found = [hidden[0]], hidden[1]
     model = NormalModel(found.raw, found.se, df=found.df)
     prior = _population(model, paired, found, level)
     q = found.q_values(prior.mean, float(model.coefficient_se[0]))

@@ -1,0 +1,35 @@
+"""Find the games that rows come in, where the caller has named none."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from shrinkage.core.arrays import Integers
+from shrinkage.core.errors import ShrinkageError
+from shrinkage.empirical_bayes.splits.differences import Differences
+from shrinkage.tables.columns import Columns
+from shrinkage.tables.labels import factorize
+
+# By name, because rows are alike also within any column that follows from the outcome, such as points.
+OCCASION = re.compile(
+    r"(game|match|fixture|session|visit|date|day)[ _.-]?(id|pk|no|number|date)?", re.IGNORECASE
+)
+LEAST_EFFECT = 1.1  # on the variance, under which the rows pass for independent
+
+
+def occasions(names: Iterable[Any]) -> list[str]:
+    return [name for name in names if isinstance(name, str) and OCCASION.fullmatch(name)]
+
+
+def hidden_clusters(
+    columns: Columns, rows: Integers, differences: Callable[[Integers], Differences]
+) -> tuple[str, Differences] | None:
+    """The column whose clusters add most to the noise, if any matters, and the differences under it."""
+    found = []
+    for name in occasions(columns.names):
+        with suppress(ShrinkageError):  # such as a unit's games being too few to measure
+            if (codes := factorize(columns[name], name).codes[rows]).min() >= 0:
+                found.append((name, differences(codes)))
+    found = [pair for pair in found if pair[1].design_effect >= LEAST_EFFECT]
+    return max(found, key=lambda pair: pair[1].design_effect, default=None)
