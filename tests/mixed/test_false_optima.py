@@ -205,4 +205,4 @@ def test_profile_limits_are_where_the_criterion_has_risen(seed):
 def test_extra_zeros_among_few_counts_reach_the_higher_maximum():
     data = pd.read_csv(FAULTS / "few_counts.csv")
     fit = sh.glmer("y ~ x + (1 | g)", data, "negative-binomial", zero="x")
-    assert fit.criterion == pytest.approx(162.7228, abs=1e-3)  # glmmTMB's
+    assert fit.criterion == pytest.approx(120.4603, abs=1e-3)  # glmmTMB's, from betazi = c(-2, -2)
