@@ -40,7 +40,16 @@ def test_long_work_shows_progress_and_can_be_interrupted(description, monkeypatc
     bar = InterruptedBar()
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(progress, "PATIENCE", -1)
-    monkeypatch.setattr(progress, "_bar", lambda: bar)
+    monkeypatch.setattr(progress, "_bar", lambda counted: bar)
     with pytest.raises(KeyboardInterrupt):
         WORK[description]()
     assert bar.shown == [description, "closed"]
+
+
+def test_what_is_printed_under_a_bar_stays_on_standard_output(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(progress, "PATIENCE", -1)
+    with progress.progress("Working"):
+        progress.tick()
+        print("a result")
+    assert capsys.readouterr().out == "a result\n"

@@ -35,19 +35,26 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
             nonlocal bar, done
             done += steps
             if bar is None and time.monotonic() - started > PATIENCE:
-                bar = stack.enter_context(_bar())
+                bar = stack.enter_context(_bar(total is not None))
                 bar.add_task(description, total=total)
             if bar is not None:
                 bar.update(bar.task_ids[0], completed=done)
 
-        # With no total, the count is of ticks.
-        stack.callback(_pulse.reset, _pulse.set(lambda: advance(total is None)))
+        stack.callback(_pulse.reset, _pulse.set(lambda: advance(0)))
         yield advance
 
 
-def _bar() -> Any:
+def _bar(counted: bool) -> Any:
     from rich import progress as rich
     from rich.console import Console
 
-    columns = rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), rich.MofNCompleteColumn()
-    return rich.Progress(*columns, rich.TimeElapsedColumn(), console=Console(stderr=True), transient=True)
+    count = [rich.MofNCompleteColumn()] if counted else []
+    columns = rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), *count
+    # By default, what is printed meanwhile would go to standard error, and be lost to a pipe or a file.
+    return rich.Progress(
+        *columns,
+        rich.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )

@@ -138,6 +138,6 @@ def _float_text(heading: str, values: Floats) -> pa.Array:
         return pc.if_else(small, "<0.0001", written(np.where(small, 0, values), 4))
     if _UNIT_SCALE.fullmatch(heading) and not (np.abs(values) > 1).any():
         return written(values, 3, may_vanish=True)
-    if _CRITERIA.fullmatch(heading):
+    if heading == "statistic" or _CRITERIA.fullmatch(heading):
         return written(values, 2, may_vanish=True)
     return written(values, by_size(values))

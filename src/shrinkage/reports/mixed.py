@@ -16,6 +16,7 @@ from shrinkage.mixed.inference.residuals import against_fitted, varying_effects
 MOST_CHARTS = 12
 FEWEST_LEVELS = 5  # whose effects have a shape to look at
 LEADING_LEVELS = 5
+TERM = {"term": "Term"}
 INFLUENCE_HEADINGS = {
     "cooks_distance": "Cook's distance",
     "term": "Moves most",
@@ -35,16 +36,20 @@ def page(fit: MixedFit, level: float = 0.95) -> Page:
     if len(fixed):
         shown = fixed[[*summary.tables["Fixed effects"].columns, "lower", "upper"]]
         key = f"What all groups share. Lower and upper bound the {100 * level:g}% interval.{scale}"
-        sections.append(Section("Fixed effects", key, table(shown)))
+        sections.append(Section("Fixed effects", key, table(shown, TERM)))
     if "Thresholds" in summary.tables:
         key = "Where each grade gives way to the next, on the scale of the link."
         sections.append(Section("Thresholds", key, table(summary.tables["Thresholds"])))
     for part, caption in CAPTIONS.items():
         if caption in summary.tables:
             shown = fit.fixef(level, part=part).drop(columns="df")
-            sections.append(Section(caption, PART_KEYS[part], table(shown)))
+            sections.append(Section(caption, PART_KEYS[part], table(shown, TERM)))
     if "Variance components" in summary.tables:
-        components = table(fit.varcomp(), {"group": "Group", "term": "Term"})
+        variances = fit.varcomp()
+        headings = {
+            name: name.replace("corr_", "Correlation with ", 1) for name in variances.filter(regex="^corr_")
+        }
+        components = table(variances, {"group": "Group"} | TERM | headings)
         key = "How much the groups differ."
         if fit.residual:
             key = "How much any groups differ, and how the residuals vary and are correlated."

@@ -27,6 +27,7 @@ from shrinkage.engine.objectives import Fit, GeneralisedFit
 from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, fit_linear
 
 MANY_LEVELS = 50  # for each fixed column. From there on, chi-squared's 5% is under 6%.
+MOST_DF = 2_000
 NO_DISPERSION = 1e-4  # up to which counts are taken to be Poisson or binomial ones
 
 
@@ -36,10 +37,18 @@ class Allowance(NamedTuple):
     restricted: Satterthwaite  # by REML
     plain_root: Floats  # by maximum likelihood
 
+    def degrees_of_freedom(self, contrasts: Floats) -> Floats:
+        return normal_if_many(self.restricted.degrees_of_freedom(contrasts)[0])
+
     def widening(self, contrasts: Floats) -> Floats:
         """What each row's error should be multiplied by."""
         roots = self.restricted.roots[0], self.plain_root
         return widened(*(np.sum(times_root(contrasts, root) ** 2, 1) for root in roots))
+
+
+def normal_if_many(df: Floats) -> Floats:
+    """Within groups, they run to millions, whose digits mean nothing."""
+    return np.where(df > MOST_DF, np.inf, df)
 
 
 def widened(restricted: Floats, plain: Floats) -> Floats:

@@ -70,7 +70,7 @@ class Refits(Summarised):
             if found:  # a generalised batch is one response
                 each = np.eye(errors.shape[1])
                 errors[place] *= found.widening(each)
-                df[place] = found.restricted.degrees_of_freedom(each)[0]
+                df[place] = found.degrees_of_freedom(each)
         with np.errstate(invalid="ignore"):  # an aliased column has no error
             return self._fixed(p_values(self._fitted.coefficients / errors, df))
 

@@ -13,7 +13,7 @@ from shrinkage.engine.inference.coefficients import (
 )
 from shrinkage.engine.inference.kenward_roger import KenwardRoger, kenward_roger
 from shrinkage.engine.objectives import LinearFit
-from shrinkage.mixed.inference.allowance import Allowance, allowance, widened
+from shrinkage.mixed.inference.allowance import Allowance, allowance, normal_if_many, widened
 from shrinkage.mixed.record import FitRecord
 
 METHODS = {"satterthwaite": "Satterthwaite's", "kenward-roger": "Kenward and Roger's"}
@@ -46,10 +46,12 @@ class SmallSample:
             return self.adjustment.expected
         if isinstance(self._fit, LinearFit) and not self.asymptotic:
             return satterthwaite_at_optimum(self._fit)
-        return self._allowance.restricted if self._allowance else None
+        return None
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """For each row alone."""
+        if found := self._allowance:
+            return found.degrees_of_freedom(contrasts)
         method = self._satterthwaite
         return method.degrees_of_freedom(contrasts)[0] if method else np.full(len(contrasts), np.inf)
 
@@ -59,6 +61,8 @@ class SmallSample:
 
     def degrees_of_freedom_of_pairs(self, contrasts: Floats, first: Integers, second: Integers) -> Floats:
         """For differences between the rows."""
+        if found := self._allowance:
+            return normal_if_many(found.restricted.of_pairs(contrasts, first, second))
         method = self._satterthwaite
         return method.of_pairs(contrasts, first, second) if method else np.full(len(first), np.inf)
 
