@@ -190,6 +190,14 @@ def games(rng, noise, units=UNITS, sizes=(5, 41)):
     return {"unit": unit, "y": rng.normal(10, 2, units)[unit] + sd[unit] * noise(rng, len(unit))}, {}, sd
 
 
+def counted_games(rng, units=UNITS, sizes=(5, 41)):
+    """Negative binomial counts of about 1.5 a game."""
+    unit = np.repeat(np.arange(units), rng.integers(*sizes, units))
+    mean, shape = 1.5 * np.exp(rng.normal(0, 0.4, units)), np.exp(rng.normal(1, 0.7, units))
+    y = rng.poisson(rng.gamma(shape[unit], (mean / shape)[unit]))
+    return {"unit": unit, "y": y}, {}, np.sqrt(mean + mean**2 / shape)
+
+
 def fit_consistency(data, _):
     return sh.consistency(data, "unit", "y")
 
@@ -240,13 +248,14 @@ def report_flights():
 
 
 def report_consistency(repeats=60):
+    cases = {name: partial(games, noise=noise) for name, noise in TAILS.items()} | {"counts": counted_games}
     table = [
         [
             f"{name}, {low} to {high - 1} games",
-            *percent(simulate(partial(games, noise=noise, sizes=(low, high)), fit_consistency, repeats)[:4]),
+            *percent(simulate(partial(case, sizes=(low, high)), fit_consistency, repeats)[:4]),
         ]
         for low, high in ((5, 41), (4, 12))
-        for name, noise in TAILS.items()
+        for name, case in cases.items()
     ]
     print(markdown_table(["`consistency`", *COVERED], table), end="\n\n")
 

@@ -2,14 +2,25 @@ import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from leaders_noise import split_games
 from numpy.testing import assert_allclose
 
 import shrinkage as sh
 
 MEANS = ("means", "example", "--value", "home_goals", "--unit", "home")
 SPLITS = ("splits", "example", "--value", "home_goals", "--unit", "home", "--split", "season == 2016")
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows"])
+def test_splits_finds_the_games_in_a_file_or_a_folder(run, tmp_path, name):
+    rows = pd.DataFrame(split_games(np.random.default_rng(0), 20)[0])
+    rows.to_csv(tmp_path / "rows.csv")
+    rows.to_parquet(tmp_path / "rows", partition_cols=["rare"])
+    result = run("splits", str(tmp_path / name), "--unit", "unit", "--split", "rare", "--value", "y")
+    assert "Clusters of 'game'" in result.out
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from leaders_noise import fit_consistency, games, simulate
+from leaders_noise import counted_games, fit_consistency, games, simulate
 from scipy import special, stats
 
 import shrinkage as sh
@@ -125,6 +125,10 @@ def test_the_least_steady_of_skewed_units_are_covered():
     skewed = partial(games, noise=lambda rng, size: rng.lognormal(size=size) / np.sqrt(np.e * (np.e - 1)))
     everyone, highest, lowest = simulate(skewed, fit_consistency, 10)[:3]
     assert min(everyone, highest, lowest) >= 0.88
+
+
+def test_the_steadiest_of_small_counts_are_covered():
+    assert simulate(partial(counted_games, sizes=(4, 12)), fit_consistency, 10)[2] >= 0.85
 
 
 def test_one_wild_game_does_not_make_the_least_steady_unit():

@@ -178,8 +178,8 @@ def test_games_are_not_mistaken_for_differences():
     assert "no real differences" not in fit(data.drop(columns="game")).notes[0]
     found = fit(data, cluster="game")
     assert fit(data).table.equals(found.table)
-    shuffled = data.assign(game=np.random.default_rng(0).permutation(data["game"]))
-    assert "Clusters" not in repr(fit(shuffled))
+    independent = data.assign(y=np.random.default_rng(0).normal(size=len(data)))
+    assert "Clusters" not in repr(fit(independent))
     assert "no real differences" in found.notes[0]
     assert "Clusters of 'game' multiply the variance by" in repr(found)
     data["y"] += 5 * (data["late"] & (data["unit"] == 0))

@@ -59,11 +59,12 @@ def command(
 def _with_occasions(reader: Reader, file: str, request: ColumnRequest) -> "pd.DataFrame":
     """With any columns in which `splits` looks for the games."""
     from shrinkage.empirical_bayes.splits.occasions import occasions
-    from shrinkage.tables.files.batches import Batches, comes_in_batches
+    from shrinkage.tables.files.batches import comes_in_batches
+    from shrinkage.tables.partitions import ParquetFiles
 
     if not comes_in_batches(path := locate(file)):
         return reader.load_file(file, request, rest=True)
-    names = occasions(Batches(path, [], [], []).names)
+    names = occasions(ParquetFiles(path).names)
     return reader.load(file, request._replace(wanted=[*request.wanted, *names]))
 
 

@@ -16,6 +16,7 @@ OCCASION = re.compile(
     r"(game|match|fixture|session|visit|date|day)[ _.-]?(id|pk|no|number|date)?", re.IGNORECASE
 )
 LEAST_EFFECT = 1.1  # on the variance, under which the rows pass for independent
+CLEAR = 2.0  # standard errors
 
 
 def occasions(names: Iterable[Any]) -> list[str]:
@@ -31,5 +32,9 @@ def hidden_clusters(
         with suppress(ShrinkageError):  # such as a unit's games being too few to measure
             if (codes := factorize(columns[name], name).codes[rows]).min() >= 0:
                 found.append((name, differences(codes)))
-    found = [pair for pair in found if pair[1].design_effect >= LEAST_EFFECT]
+    found = [pair for pair in found if _matter(pair[1])]
     return max(found, key=lambda pair: pair[1].design_effect, default=None)
+
+
+def _matter(clustered: Differences) -> bool:
+    return clustered.design_effect >= max(LEAST_EFFECT, 1 + CLEAR * (2 / clustered.df) ** 0.5)
