@@ -148,7 +148,7 @@ def split_games(rng, units=100, games=20):
     game = np.repeat(np.arange(units * games), rng.integers(2, 12, units * games))
     y = rng.normal(0, 0.7, units * games)[game] + rng.normal(size=len(game))
     rare = (rng.random(units * games) < 0.3)[game]
-    return {"unit": game // games, "rare": rare, "y": y, "game": game}, {"cluster": "game"}
+    return {"unit": game // games, "rare": rare, "y": y, "game": game}, {}
 
 
 SPLITS = {
@@ -162,7 +162,7 @@ SPLITS = {
     ),
     "rates of 10% and 15%": partial(split_rows, draw=lambda rng, rare, _: rng.binomial(1, 0.1 + 0.05 * rare)),
     "lognormal values": partial(split_rows, draw=lambda rng, rare, _: rng.lognormal(0.4 * rare)),
-    "rows in games, with `cluster`": split_games,
+    "rows in games": split_games,
 }
 
 
@@ -181,12 +181,21 @@ TAILS = {
     "t5": lambda rng, size: rng.standard_t(5, size) * np.sqrt(3 / 5),
     "t3": lambda rng, size: rng.standard_t(3, size) / np.sqrt(3),
     "exponential": lambda rng, size: rng.exponential(size=size),
+    "lognormal": lambda rng, size: rng.lognormal(size=size) / np.sqrt(np.e * (np.e - 1)),
 }
 
 
 def games(rng, noise, units=UNITS, sizes=(5, 41)):
     unit, sd = np.repeat(np.arange(units), rng.integers(*sizes, units)), np.exp(rng.normal(0, 0.2, units))
     return {"unit": unit, "y": rng.normal(10, 2, units)[unit] + sd[unit] * noise(rng, len(unit))}, {}, sd
+
+
+def counted_games(rng, units=UNITS, sizes=(5, 41)):
+    """Negative binomial counts of about 1.5 a game."""
+    unit = np.repeat(np.arange(units), rng.integers(*sizes, units))
+    mean, shape = 1.5 * np.exp(rng.normal(0, 0.4, units)), np.exp(rng.normal(1, 0.7, units))
+    y = rng.poisson(rng.gamma(shape[unit], (mean / shape)[unit]))
+    return {"unit": unit, "y": y}, {}, np.sqrt(mean + mean**2 / shape)
 
 
 def fit_consistency(data, _):
@@ -238,18 +247,23 @@ def report_flights():
     print(markdown_table(["Flights", "All", "Top 20", "Their estimate", "Held out", "Squared error"], table))
 
 
-def main(repeats=60):
-    report_units("`rates`", RATES, fit_rates, repeats)
-    report_units("`means`", MEANS, fit_means, repeats)
+def report_consistency(repeats=60):
+    cases = {name: partial(games, noise=noise) for name, noise in TAILS.items()} | {"counts": counted_games}
     table = [
         [
             f"{name}, {low} to {high - 1} games",
-            *percent(simulate(partial(games, noise=noise, sizes=(low, high)), fit_consistency, repeats)[:4]),
+            *percent(simulate(partial(case, sizes=(low, high)), fit_consistency, repeats)[:4]),
         ]
         for low, high in ((5, 41), (4, 12))
-        for name, noise in TAILS.items()
+        for name, case in cases.items()
     ]
     print(markdown_table(["`consistency`", *COVERED], table), end="\n\n")
+
+
+def main(repeats=60):
+    report_units("`rates`", RATES, fit_rates, repeats)
+    report_units("`means`", MEANS, fit_means, repeats)
+    report_consistency(repeats)
     table = [
         [name, *(f"{100 * share:.1f}" for share in false_alarms(case, 400))] for name, case in SPLITS.items()
     ]
