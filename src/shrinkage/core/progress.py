@@ -3,58 +3,71 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from threading import Timer
 from typing import Any
 
 PATIENCE = 0.7  # seconds before anything shows
 
-_pulse: ContextVar[Callable[..., None] | None] = ContextVar("pulse", default=None)
+
+@dataclass(eq=False)
+class _Work:
+    description: str
+    total: int | None
+    done: int = 0
+
+    def advance(self, steps: int = 1) -> None:
+        self.done += steps
 
 
-def tick() -> None:
-    """Tell any progress that is open that work goes on."""
-    if pulse := _pulse.get():
-        pulse()
+_open: list[_Work] = []  # the outermost first
 
 
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Yields `advance(steps=1)`. Nothing shows off a terminal, or for quick work.
+    """Yields `advance(steps=1)`, and can also decorate a function. Nothing shows off a terminal.
 
-    Inside other progress, it only keeps that moving. It can also decorate a function whose work ticks.
+    A timer opens the bar, so work with no steps to count need do nothing more. Work within other work
+    shares its bar, and takes it over if only the inner can count its steps.
     """
-    if _pulse.get() or sys.stderr is None or not sys.stderr.isatty():
-        yield lambda steps=1: tick()
+    work = _Work(description, total)
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield work.advance
         return
-    started, done = time.monotonic(), 0
-    bar: Any = None
-    with ExitStack() as stack:
-
-        def advance(steps: int = 1) -> None:
-            nonlocal bar, done
-            done += steps
-            if bar is None and time.monotonic() - started > PATIENCE:
-                bar = stack.enter_context(_bar(total is not None))
-                bar.add_task(description, total=total)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=done)
-
-        stack.callback(_pulse.reset, _pulse.set(lambda: advance(0)))
-        yield advance
+    _open.append(work)
+    try:
+        with _bar_after_a_while(work) if _open[0] is work else nullcontext():
+            yield work.advance
+    finally:
+        _open.remove(work)
 
 
-def _bar(counted: bool) -> Any:
-    from rich import progress as rich
+@contextmanager
+def _bar_after_a_while(work: _Work) -> Iterator[None]:
+    started = time.monotonic()
+    with ExitStack() as shown:
+        timer = Timer(PATIENCE, lambda: shown.enter_context(_bar(work, started)))
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+
+
+def _bar(outermost: _Work, started: float) -> Any:
     from rich.console import Console
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
 
-    count = [rich.MofNCompleteColumn()] if counted else []
-    columns = rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), *count
+    def line() -> Table:
+        work = next((work for work in _open.copy() if work.total is not None), outermost)
+        count = "" if work.total is None else f"{work.done:,}/{work.total:,}  "
+        grid, seconds = Table.grid(padding=(0, 1)), time.monotonic() - started
+        grid.add_row(work.description, ProgressBar(work.total, work.done, 30), f"{count}{seconds:.0f} s")
+        return grid
+
     # By default, what is printed meanwhile would go to standard error, and be lost to a pipe or a file.
-    return rich.Progress(
-        *columns,
-        rich.TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )
+    return Live(console=Console(stderr=True), transient=True, redirect_stdout=False, get_renderable=line)

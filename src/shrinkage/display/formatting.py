@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.progress import tick
 from shrinkage.display.digits import beside_errors, by_size, with_commas, written
 from shrinkage.display.text import printable
 
@@ -118,7 +117,6 @@ def _value_columns(table: pd.DataFrame) -> list[Column]:
             text = measured[heading] if heading in measured else _float_text(heading, _floats(column))
             cells = text.to_pylist()
         formatted.append(Column(heading, cells, numeric))
-        tick()
     return formatted
 
 

@@ -5,7 +5,6 @@ from itertools import repeat
 
 from rich.cells import cell_len, set_cell_size
 
-from shrinkage.core.progress import tick
 from shrinkage.display.formatting import Column, TextTable
 from shrinkage.display.text import printable
 
@@ -59,7 +58,6 @@ class _Sized:
     def _hold(self, cells: list[str]) -> None:
         self.cells, self.plain = cells, "".join(cells).isascii()
         self.size = max(map(len if self.plain else cell_len, cells))
-        tick()
 
     def narrow(self, most: int) -> None:
         """Cut long labels, or a long heading. Numbers stay whole."""
@@ -83,7 +81,6 @@ def _block(columns: list[_Sized]) -> list[str]:
     for start in range(0, len(columns[0].cells) if columns else 0, ROWS_AT_ONCE):
         rows = zip(*(column.padded(start, start + ROWS_AT_ONCE) for column in columns), strict=True)
         lines += map(str.rstrip, map(GUTTER.join, rows))
-        tick()
     lines.insert(1, GUTTER.join("-" * column.size for column in columns))
     return lines
 

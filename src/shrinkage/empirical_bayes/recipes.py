@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.empirical_bayes.drift.kinds import Drifting, DriftingMeans, DriftingRates
 from shrinkage.empirical_bayes.drift.result import DriftingEstimates, fitted_drift
@@ -39,6 +40,7 @@ class FitRecipe:
         return self._fit(*regrouped([self.totals], self.totals.by, self.columns, self.options.covariates))
 
     @one_thread()
+    @progress("Fitting")
     def updated(self, new_rows: Any) -> Estimates:
         return self._fit(*added(self.totals, new_rows, self.columns, self.options.covariates))
 

@@ -16,6 +16,7 @@ from sklearn.utils.validation import (
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.encoding.crossed import level_means
 from shrinkage.encoding.folds import make_folds, shares_levels
 from shrinkage.encoding.inputs import first_copies, known_codes, read_labels, read_target, with_missing_level
@@ -62,11 +63,13 @@ class Encoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.cv = cv
         self.random_state = random_state
 
+    @progress("Fitting")
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
         """Learn from all the rows. This makes no folds, so `groups` and `time` are not used."""
         self._learn(*self._read(X, y))
         return self
 
+    @progress("Fitting")
     def fit_transform(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Floats:
         """Fit, and encode each row from the other folds.
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from shrinkage.core.arguments import Seed, generator, one_of, tail_area, whole_number
 from shrinkage.core.errors import ShrinkageError, counted, listing, unknown
+from shrinkage.core.progress import progress
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.estimates.ranking import rank_units
 from shrinkage.estimates.rivals import Within, group_codes
@@ -84,6 +85,7 @@ class Estimates(Summarised):
         return self._table.copy()
 
     @cached_property
+    @progress("Intervals")
     def _table(self) -> pd.DataFrame:
         lower, upper = self._uncertainty.limits(self.level)
         core = {

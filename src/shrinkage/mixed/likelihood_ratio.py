@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from shrinkage.core.errors import ShrinkageError, named_rows
+from shrinkage.core.progress import progress
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.engine.inference.bartlett import Reference
 from shrinkage.mixed.checks import nesting
@@ -71,6 +72,7 @@ class LikelihoodRatio(Summarised):
 def lrt(fit0: MixedFit, fit1: MixedFit) -> LikelihoodRatio: ...
 @overload
 def lrt(fit0: MixedFit, fit1: MixedFit, fit2: MixedFit, /, *more: MixedFit) -> LikelihoodSequence: ...
+@progress("Testing")
 def lrt(fit0: MixedFit, fit1: MixedFit, *more: MixedFit) -> LikelihoodRatio | LikelihoodSequence:
     """Test a model against a larger one that contains it, on the same rows.
 

@@ -9,6 +9,7 @@ from shrinkage.core import memory
 from shrinkage.core.arguments import true_or_false
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, named_rows
+from shrinkage.core.progress import progress
 from shrinkage.relationships import wide
 from shrinkage.relationships.headings import heading_for
 from shrinkage.tables.column_types import parsed_numbers
@@ -16,6 +17,7 @@ from shrinkage.tables.column_types import parsed_numbers
 WHAT = "the table of markers"
 
 
+@progress("Kinship")
 def kinship(markers: Any, *, standardise: bool = False) -> pd.DataFrame:
     """VanRaden's (2008) genomic relationship matrix, labelled on both axes.
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from shrinkage.core import memory
 from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.core.progress import progress
 from shrinkage.engine.model.kinship import Asymmetric, Indefinite, Kinship
 from shrinkage.engine.model.relationship import Relationship
 from shrinkage.relationships import wide
@@ -16,6 +17,7 @@ from shrinkage.tables.labels import match
 COPIES = 4  # of the matrix, while it is put in order, factorised and inverted
 
 
+@progress("Checking the relationships")
 def related_levels(given: Any, name: str) -> tuple[pd.Index, Relationship]:
     """The sorted labels of a `Pedigree` or of a labelled square frame, and their relationships."""
     if isinstance(given, Pedigree):

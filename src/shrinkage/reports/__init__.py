@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from shrinkage.core.errors import ShrinkageError, unknown
+from shrinkage.core.progress import progress
 from shrinkage.display.page import Page
 from shrinkage.tables.files.writing import check_destination, write_text
 
 
+@progress("Writing the report")
 def report(result: Any, path: str | os.PathLike[str], *, title: str | None = None, **options: Any) -> Path:
     """Write a result as one HTML page of tables and charts, which needs no network and runs no script.
 

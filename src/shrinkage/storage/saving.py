@@ -6,10 +6,12 @@ from typing import Any
 
 from shrinkage import __version__
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.storage import archive
 from shrinkage.storage.kinds import KINDS
 
 
+@progress("Saving")
 def save(result: Any, path: str | os.PathLike[str], *, rows: bool = False) -> None:
     """Write a result to one file, whole or not at all, for `load` in this release or any later one.
 
@@ -24,6 +26,7 @@ def save(result: Any, path: str | os.PathLike[str], *, rows: bool = False) -> No
     archive.write(path, {"kind": kind.name, "release": __version__, "result": kind.describe(result, rows)})
 
 
+@progress("Loading")
 def load(path: str | os.PathLike[str]) -> Any:
     """The result that `save` wrote. Nothing in the file is run as code."""
     document = archive.read(path)

@@ -6,6 +6,7 @@ import numpy as np
 
 from shrinkage.core.arguments import true_or_false
 from shrinkage.core.errors import ShrinkageError, left_out_notes, listing
+from shrinkage.core.progress import progress
 from shrinkage.formula import ModelData, Role
 from shrinkage.tables.columns import Columns
 from shrinkage.trials.adjustments import as_list, centred_covariates, check_positions
@@ -21,6 +22,7 @@ from shrinkage.trials.reused_labels import other_columns
 MOST_REPLICATES = 1_000
 
 
+@progress("Fitting")
 def trial(
     data: Any,
     response: Any = "yield",

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.designs.interchange.allocation import Allocation
 from shrinkage.designs.interchange.swaps import TIE, try_swaps
@@ -23,6 +24,7 @@ STAGES = 12
 SWAPS_PER_GROUP = 20  # between fresh inversions, which clear the rounding errors of the updates
 
 
+@progress("Searching for a design")
 def improved(start: Allocation) -> Allocation:
     """The most efficient allocation found from a connected one, with the same plots and replications."""
     with one_thread():

@@ -12,6 +12,7 @@ from scipy.special import ndtri, stdtrit
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.consistency.games import Records, rate_records, value_records
 from shrinkage.empirical_bayes.consistency.proportions import RhoPrior
@@ -33,6 +34,7 @@ FURTHER_TABLES = {
 }
 
 
+@progress("Fitting")
 def consistency(
     data: Any,
     unit: Unit = None,

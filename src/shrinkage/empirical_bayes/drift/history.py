@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from shrinkage.core.arrays import Floats, Integers, Mask
-from shrinkage.core.progress import tick
 from shrinkage.empirical_bayes.drift.filters import Filtered, contrast, weigh_best, weigh_faded, whiten
 
 
@@ -105,7 +104,6 @@ class Periods(UnitTimes):
 
     def _links(self, drift: Drift) -> tuple[Mask, Floats, Floats, Floats]:
         """`first`, `carried`, `noise` and `fresh`, as the filters take them."""
-        tick()
         carried = np.where(self.first, 0.0, np.exp(-drift.rate * self.gap))
         fresh = drift.drifting * self.volatility * np.where(self.first, drift.start, 1 - carried**2)
         with np.errstate(divide="ignore"):

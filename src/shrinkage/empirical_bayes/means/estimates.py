@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.core.arguments import one_of
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.empirical_bayes.drift.clock import HalfLife
 from shrinkage.empirical_bayes.drift.kinds import DriftingMeans
@@ -21,6 +22,7 @@ from shrinkage.empirical_bayes.units.totals import covariate_columns, total, uni
 
 
 @one_thread()
+@progress("Fitting")
 def means(
     data: Any,
     value: str,

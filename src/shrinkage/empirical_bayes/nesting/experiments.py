@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkage.core.arguments import one_of, tail_area
 from shrinkage.core.arrays import Mask
 from shrinkage.core.errors import ShrinkageError, counted, listing, unknown
+from shrinkage.core.progress import progress
 from shrinkage.core.records import Record
 from shrinkage.core.threads import one_thread
 from shrinkage.display.summary import Summary
@@ -30,6 +31,7 @@ SHOWN = ["estimate", "lower", "upper", "raw", "p_positive", "p_best", "expected_
 
 
 @one_thread()
+@progress("Fitting")
 def experiments(
     data: Any,
     test: Unit = "test",

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
-from shrinkage.core.progress import progress, tick
+from shrinkage.core.progress import progress
 from shrinkage.estimates.uncertainty import Positions, Uncertainty
 from shrinkage.populations.nested import UnitPosterior
 
@@ -70,7 +70,6 @@ class Lifts(Uncertainty):
             points = qmc.Sobol(1 + 2 * size, seed=0).random(count).T + 2.0**-31
             shared, own, uniform = ndtri(points[0]), ndtri(points[1 : 1 + size]), points[1 + size :]
             for arms in np.array_split(tests, min(1 + tests.size * count // CELLS, len(tests))):
-                tick()
                 rates = self._rates.drawn(arms, shared, uniform, own)
                 baseline, signed = self._baseline(rates), self._sign * rates
                 lifts, losses = rates / baseline - 1, signed.max(1, keepdims=True) - signed

@@ -11,6 +11,7 @@ import numpy as np
 from shrinkage.core.arguments import tail_area, true_or_false
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted
+from shrinkage.core.progress import progress
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.drift.clock import HalfLife
 from shrinkage.empirical_bayes.drift.kinds import DriftingRates
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 Prior = Beta | Gamma | Literal["auto", "beta", "gamma", "npmle"] | None
 
 
+@progress("Fitting")
 def rates(
     data: Any,
     successes: Hashable,

@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.display.formatting import interval_text
 from shrinkage.display.summary import Summary
@@ -68,6 +69,7 @@ class SplitEstimates(Estimates):
 
 
 @one_thread()
+@progress("Fitting")
 def splits(
     data: Any,
     unit: Unit,

@@ -3,7 +3,6 @@
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.core.progress import tick
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.objectives.gaussian import ScaledObjective
 from shrinkage.engine.objectives.linear import LinearProblem
@@ -30,7 +29,6 @@ class HeldObjective(ScaledObjective):
             penalise(here, point, self.parameters)
             _, fall, settled = bounded_step(self.parameters, point, here, np.zeros(1))
             found[:, member] = here.value[0], fall[0] if settled[0] else np.inf
-            tick()
         return found[0], found[1]
 
     def solve(self, point: Point, responses: Integers) -> Solution:

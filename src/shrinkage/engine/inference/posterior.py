@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.progress import progress, tick
+from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.effects import Effects
@@ -147,7 +147,6 @@ class Posterior:
     def draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         chunks = self._draws(wanted, count, rng)
         while (chunk := one_thread()(next)(chunks, None)) is not None:
-            tick()
             yield chunk
 
     def _draws(self, wanted: Combinations, count: int, rng: np.random.Generator) -> Iterator[Floats]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.progress import tick
 from shrinkage.engine.families.link import Expansion
 from shrinkage.engine.families.protocol import GeneralisedFamily
 from shrinkage.engine.model.point import Point
@@ -42,7 +41,6 @@ class Working:
                 # Away from the mode, negative weights can turn the step uphill.
                 self.products = WeightedProducts(self.plan, np.abs(self.expansion.weight))
                 self._elimination = WeightedElimination(self.products, relative)
-            tick()
         return self._elimination
 
     def under(self, family: GeneralisedFamily) -> "Working":

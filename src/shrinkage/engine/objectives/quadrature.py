@@ -13,7 +13,6 @@ from scipy.special import roots_hermitenorm
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import kernel
-from shrinkage.core.progress import tick
 from shrinkage.engine.families.protocol import GeneralisedFamily
 from shrinkage.engine.model.design import term_totals
 from shrinkage.engine.model.levels import add_forms
@@ -156,7 +155,6 @@ class QuadratureObjective(LaplaceObjective):
             add_scores(codes, weights, score, scores[0])
             for own, out in zip(own_scores, scores[1:], strict=True):
                 add_scores(codes, weights, np.ascontiguousarray(own), out)
-            tick()
         total = moments[0, 0].copy()
         scores /= total.take(term.codes)
         log_integrals = np.log(total) + peak - (centre**2).sum(0) / 2

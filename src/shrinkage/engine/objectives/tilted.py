@@ -6,7 +6,6 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.jit import kernel
-from shrinkage.core.progress import tick
 from shrinkage.engine.families.protocol import GeneralisedFamily
 from shrinkage.engine.objectives.quadrature import CELLS, add_scores, hermite_rule
 from shrinkage.engine.objectives.sites import Marginals, SiteModel, Sites
@@ -105,7 +104,6 @@ class Tilting:
             for part, out in zip([score, *own], scores, strict=True):
                 for i in range(len(xs)):
                     add_scores(codes, ratios[i], np.ascontiguousarray(part[i]), out[i])
-            tick()
         np.maximum(sums[0], 1e-300, out=sums[0])
         return sums, scores
 

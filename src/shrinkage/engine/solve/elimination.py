@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage.core.arrays import Floats, gram
-from shrinkage.core.progress import tick
 from shrinkage.engine.model.cholesky import log_determinant, whiten_levels
 from shrinkage.engine.model.layout import Layout, Root
 from shrinkage.engine.model.point import Point
@@ -125,7 +124,6 @@ class SplitElimination(Elimination):
         self.loadings = self.duals = per_level(self.whitener, own)
         self.factor = blocks.remainder.factor(self.whitener, root) if blocks.remainder else None
         self.log_det_v = log_determinant(self.whitener) + (self.factor.log_determinant if self.factor else 0)
-        tick()
 
     @cached_property
     def own_whitener(self) -> Floats:  # type: ignore[override]

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers, Mask
-from shrinkage.core.progress import progress, tick
+from shrinkage.core.progress import progress
 from shrinkage.league.season import table
 from shrinkage.league.season.table import Results, Rules, Standings
 
@@ -77,7 +77,6 @@ def simulate(
         gains += np.bincount(
             (team * most + (gained / rules.draw).astype(np.intp)).ravel(), minlength=len(gains)
         )
-        tick()
     count = places.sum() / size
     return Endings(places.reshape(size, size) / count, gains.reshape(size, most) / count)
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import coefficient_root
 from shrinkage.engine.model.conditioning import cross_product_root
@@ -18,6 +19,7 @@ TYPES = {"2": 2, "II": 2, "3": 3, "III": 3}
 
 
 @one_thread()
+@progress("Testing")
 def anova(record: FitRecord, kind: int | str, method: str | None = None) -> pd.DataFrame:
     if str(kind).upper() not in TYPES:
         raise ShrinkageError(f"type must be 2 or 3, not {kind!r}.")

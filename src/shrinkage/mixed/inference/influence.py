@@ -13,7 +13,7 @@ from scipy.special import stdtr
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.core.memory import require
-from shrinkage.core.progress import progress, tick
+from shrinkage.core.progress import progress
 from shrinkage.core.sparse import dense
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.coefficients import coefficient_root
@@ -108,7 +108,6 @@ class _Deletions:
 
     def sums(self, left: Floats, right: Floats) -> Floats:
         """Each level's left @ right.T."""
-        tick()
         return level_sums(self.codes, self.levels, left, right).transpose(2, 0, 1)
 
     def first_answers(self) -> tuple[Floats, Floats]:
@@ -140,7 +139,6 @@ class _Deletions:
             return columns
 
         def times_p(values: Floats) -> Floats:
-            tick()
             scores = self.solution.project(split(spread(values)))[1]
             left = (columns := spread(values)) - self.design.times_z(self.solution.effects_of(scores)[0])
             fixed = np.einsum("rc,cr->r", (columns @ self.a.T)[column], self.a[:, row])

@@ -7,7 +7,6 @@ from scipy.interpolate import CubicSpline
 from scipy.special import gammaln, log_ndtr, logsumexp, stdtrit
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.progress import tick
 
 WIDEST = 52.0  # the normal range is past this with a chance under 1e-280
 MOST_DF = 1e8
@@ -31,7 +30,6 @@ class Studentized:
         return np.concatenate([self._tail(q[block, None], df[block, None]) for block in blocks])
 
     def _tail(self, q: Floats, df: Floats) -> Floats:
-        tick()
         # A large q draws the integrand's peak towards small s, by no more than it would for two means.
         high = np.sqrt(25 / df)
         low = -np.log1p(q**2 / (2 * df)) / 2 - high - high**2

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Mask
-from shrinkage.core.progress import tick
 from shrinkage.estimates.uncertainty import Positions
 from shrinkage.populations.flexible.likelihoods import Likelihoods, NormalLikelihoods
 from shrinkage.populations.nested.normal_mixtures import NormalComponents, Updated, updated
@@ -139,7 +138,6 @@ class Beliefs:
     def of_units(self, population: NestedPopulation) -> Iterator[tuple[slice, Updated]]:
         (mean, variance), members = self.cavities, self.members
         for start in range(0, len(mean), CHUNK):
-            tick()
             part = slice(start, start + CHUNK)
             prior = population.of_units(members.controls[part])
             yield part, updated(members.units.take(part), prior, mean[part], variance[part])

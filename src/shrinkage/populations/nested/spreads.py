@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import softmax
 
 from shrinkage.core.arrays import Floats
-from shrinkage.core.progress import tick
 from shrinkage.engine.inference.nodes import FADE
 from shrinkage.populations.flexible.likelihoods import NormalLikelihoods
 from shrinkage.populations.nested.messages import NestedUnits
@@ -72,7 +71,6 @@ class Departures:
 
     def _fit(self, variance: float, share: float, between: float) -> Restricted:
         """By REML, where the groups have the variance `between`."""
-        tick()
         members = self._members
         weights = 1 / (self._noise + variance * np.where(members.controls, share, 1 - share))
         totals = members.sums(weights)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from shrinkage.core import memory
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.tables.files import convert
 from shrinkage.tables.files.cells import Cells
 from shrinkage.tables.files.decoding import decoded
@@ -30,6 +31,7 @@ ERROR_PAGE = re.compile(
 )
 
 
+@progress("Reading")
 def read_table(
     path: FilePath,
     *,

@@ -16,7 +16,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkage.core.errors import ShrinkageError
-from shrinkage.core.progress import tick
 
 # What a spreadsheet would run as a formula, unless it is only a signed number.
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -59,10 +58,9 @@ def _with_dates_as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _parts(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Some rows at a time, so that progress shows and Ctrl-C is heard."""
+    """Some rows at a time, so that Ctrl-C is heard."""
     for start in range(0, len(table), ROWS_AT_ONCE):
         yield table.iloc[start : start + ROWS_AT_ONCE]
-        tick()
 
 
 def _csv_cells(column: pd.Series) -> pa.Array:

@@ -8,7 +8,6 @@ from scipy.linalg import eigh_tridiagonal
 
 from shrinkage.core.arrays import Floats, dot
 from shrinkage.core.errors import Unsolved
-from shrinkage.core.progress import tick
 
 MOST_ITERATIONS = 3000
 
@@ -55,7 +54,6 @@ def conjugate_gradients(
             raise Unsolved(
                 "The iterative solver did not converge: the factors barely connect, or a variance is huge."
             )
-        tick()
         moved, length = times(direction[active]), np.zeros(len(right))
         length[active] = norm[active] / dot(direction[active], moved)
         out += length[:, None] * direction if weights is None else weights[len(lengths), :, None] * scaled

@@ -14,7 +14,6 @@ from scipy.sparse.linalg import spilu
 
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.jit import kernel
-from shrinkage.core.progress import tick
 
 LARGEST_COST = 4e10  # nanoseconds per evaluation, for a tail of 15,000
 MOST_ENTRIES = 400_000_000  # counting stops here: a sparse factor of this size is no better than a dense one
@@ -213,7 +212,6 @@ def _fills_in(graph: Any, budget: float) -> bool:
             if _tail_cost(whole) > budget * allowance(size, whole):
                 return True
         part, last = 2 * part, tail
-        tick()
     return False
 
 

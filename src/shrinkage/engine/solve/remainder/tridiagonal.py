@@ -12,7 +12,6 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.core.progress import tick
 from shrinkage.core.threads import all_threads
 from shrinkage.engine.model.cholesky import whiten
 from shrinkage.engine.model.kinship import NANOSECONDS_PER_PRODUCT, Kinship
@@ -62,7 +61,6 @@ class TridiagonalSolver:
             inner = blas.dtrmm(1.0, t, blas.dgemm(1.0, v, x, trans_a=True), trans_a=True)
             w = blas.dgemm(-0.5, v, inner, 1.0, x, overwrite_c=True)
             matrix = blas.dsyr2k(-1.0, v, w, 1.0, rest, lower=True, overwrite_c=True)
-            tick()
 
     def turn(self, vectors: Floats) -> Floats:
         """To B's basis, in place."""

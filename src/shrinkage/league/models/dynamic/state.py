@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.core.progress import tick
 from shrinkage.league.models.dynamic import kalman
 from shrinkage.league.models.dynamic.constants import (
     DIVISION_ADVANTAGE,
@@ -148,7 +147,6 @@ class State:
         model = own.firsts, own.shares, own.advantage, own.sign, games.sides, own.hosted(games)
         moves, read = (own.fades, own.drift**2, years), (own.owners, own.slopes, values, sizes)
         kalman.assimilate(mean, cov, sums, *model, *moves, *read, before)
-        tick()
         return State(own, mean, cov, sums), before
 
     def of_games(self, games: Games) -> Floats:
