@@ -1,5 +1,7 @@
 """A file is known for a pedigree, a matrix or markers by what it holds."""
 
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +43,7 @@ def test_a_pedigree(read, text):
     [
         MATRIX.to_csv(),
         MATRIX.to_csv(sep=";", decimal=",", index_label="line"),
+        MATRIX.to_csv(index_label=False),
         MARKERS.to_csv(),
         MARKERS.add_prefix("m").to_csv(index_label="variety"),
         MARKERS.iloc[:, ::-1].to_csv(sep="\t"),
@@ -52,13 +55,21 @@ def test_a_matrix_or_its_markers(read, text):
     assert_allclose(found, MATRIX)
 
 
+@pytest.mark.parametrize("sep", " \t,")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_NONE, csv.QUOTE_NONNUMERIC])
+@pytest.mark.parametrize("label", ["L{}".format, str])
+def test_a_matrix_from_write_table_has_no_heading_for_its_labels(read, sep, quoting, label):
+    matrix = MATRIX.rename(index=label, columns=label)
+    found = read(matrix.to_csv(sep=sep, quoting=quoting, index_label=False))
+    pd.testing.assert_frame_equal(found, read(matrix.to_csv()))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("3,1,2\n4,1,3\n5,4,3\n", "look like an animal's row"),
         ("1,0,0\n2,0,0\n3,1,2\n", "look like an animal's row"),
         (MATRIX.abs().add_prefix("X").to_csv(), "a column but no row for 'X1'"),
-        (MATRIX.to_csv(index_label=False), "Name every column"),
         (MATRIX.abs()[:3].to_csv(), "3 rows by 6 columns"),
         (MATRIX.abs().to_csv(index=False), "6 rows by 5 columns"),
     ],

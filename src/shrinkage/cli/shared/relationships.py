@@ -15,7 +15,7 @@ def read_relationships(path: str, encoding: str | None = None) -> "Pedigree | pd
     from shrinkage.relationships.headings import heading_for
     from shrinkage.tables.files import read_cells
 
-    cells = read_cells(path, encoding=encoding)
+    cells = read_cells(path, encoding=encoding, wide=True)
     for at in range(len(cells.header)):
         cells.refuse_errors(at)
     names = cells.header

@@ -29,14 +29,14 @@ QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 IDENTIFIER = re.compile(r"(?i:id|no|nr|number|index|row|rank|plot|year)\W*$|^\W*$")  # heads distinct numbers
 
 
-def split_text(text: str, source: str, names: Collection[str]) -> Cells:
+def split_text(text: str, source: str, names: Collection[str], wide: bool = False) -> Cells:
     """The table in `text`. `names`, the columns expected, help to find the separator and the header."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if hint := SEPARATOR_HINT.match(text):
         text = text[hint.end() :]
     sample = text[:SAMPLE_CHARACTERS]
-    separator = hint[1].replace("\\t", "\t") if hint else _separator(sample, names)
+    separator = hint[1].replace("\\t", "\t") if hint else _separator(sample, names, wide)
     top = _first_rows(sample, separator)
     at = find_header(top, names)
     header = top[at] if top else []
@@ -47,7 +47,7 @@ def split_text(text: str, source: str, names: Collection[str]) -> Cells:
         body = _with_gaps_as_cells(body, len(header), may_name_rows=quoted and body.startswith('"'))
     if quoted:
         body = _without_bare_na(body, separator)
-    if _has_row_names(body, separator, len(header), header[0], quoted, source):
+    if _has_row_names(body, separator, header, quoted, source):
         header = ["", *header]
     columns = _split_regular(body, separator, len(header))
     if columns is None:
@@ -74,16 +74,17 @@ def _offset(sample: str, separator: str, row: int) -> int:
     return lines.tell()
 
 
-def _separator(sample: str, names: Collection[str]) -> str:
+def _separator(sample: str, names: Collection[str], wide: bool) -> str:
     """The separator that reveals most of `names`, then gives most rows one width.
 
-    csv.Sniffer is misled by a title, by ragged rows and by decimal commas.
+    csv.Sniffer is misled by a title, by ragged rows and by decimal commas. Spaces may be within the values of
+    a lone column, unless the table is known to be `wide`.
     """
 
     def merit(separator: str) -> tuple[int, int]:
         rows = _first_rows(sample, separator)
         widths = Counter(len(row) for row in rows if len(row) > 1)
-        return best_match(rows, names), max(widths.values(), default=0) if separator != " " else -1
+        return best_match(rows, names), max(widths.values(), default=-2 * wide) if separator != " " else -1
 
     return max([*(mark for mark in SEPARATORS if mark in sample), ",", " "], key=merit)
 
@@ -111,12 +112,13 @@ def _with_gaps_as_cells(body: str, width: int, may_name_rows: bool) -> str:
     return marked if widths == {width} or (may_name_rows and widths == {width + 1}) else body
 
 
-def _has_row_names(
-    body: str, separator: str, width: int, first_name: str, quoted_header: bool, source: str
-) -> bool:
-    """R's write.table starts each row with a distinct name that has no heading: quoted, or its number."""
-    quoted = body.startswith('"') and quoted_header
-    if not (quoted or body[:1].isdecimal()):
+def _has_row_names(body: str, separator: str, header: Row, quoted_header: bool, source: str) -> bool:
+    """R's write.table starts each row with a distinct name that has no heading: quoted, or its number.
+
+    A square matrix's are its headings.
+    """
+    quoted, width = body.startswith('"') and quoted_header, len(header)
+    if not (quoted or body[:1].isdecimal() or body[:1000].partition(separator)[0] in header):
         return False
     rows = [row for row in _first_rows(body[:SAMPLE_CHARACTERS], separator) if row]
     if len(body) > SAMPLE_CHARACTERS:
@@ -124,8 +126,10 @@ def _has_row_names(
     names = {row[0] for row in rows}
     if {len(row) for row in rows} != {width + 1} or len(names) < len(rows):
         return False
+    if width > 1 and names <= set(header) and body.count("\n") + 1 == width:
+        return True
     numbered, filled = all(map(str.isdecimal, names)), re.search(f"(?m)[^{re.escape(separator)}\n]$", body)
-    if not quoted and (filled or not numbered or IDENTIFIER.search(first_name)):
+    if not quoted and (filled or not numbered or IDENTIFIER.search(header[0])):
         return False
     # If each row ends in a separator, only R's quoted numbering tells an empty column from a stray separator.
     if quoted and (numbered or filled):

@@ -105,11 +105,13 @@ def stored_columns(cells: Cells, names: Collection[str]) -> dict[str, pd.Series]
     return {name: convert.as_stored(cells, cells.position(name)) for name in names}
 
 
-def read_cells(path: FilePath, names: Collection[str] = (), encoding: str | None = None) -> Cells:
+def read_cells(
+    path: FilePath, names: Collection[str] = (), encoding: str | None = None, wide: bool = False
+) -> Cells:
     """Read a table's cells without interpreting them.
 
     `names` are headings to look for. They help to find the sheet, the separator and the header,
-    and need not all be there.
+    and need not all be there. A `wide` table is known to have several columns.
     """
     source = "standard input" if path == "-" else repr(os.fspath(path))
     content = _content(path, source)
@@ -122,7 +124,7 @@ def read_cells(path: FilePath, names: Collection[str] = (), encoding: str | None
         raise ShrinkageError(
             f"{source} holds a web page or a server's error page, not a table. Download the data again."
         )
-    return split_text(text, source, names)
+    return split_text(text, source, names, wide)
 
 
 def _content(path: FilePath, source: str) -> bytes:
