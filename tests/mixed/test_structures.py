@@ -368,6 +368,11 @@ def test_a_generalised_fit_is_the_minimum_of_the_dense_laplace_criterion(terms, 
         (("(1 | id)", None), ("ar1(0 + factor(t) | id)", None), 1),
         (("(1 | id)", None), ("(1 | id) + (1 | mm(a, b))", None), 1),
         (("1", "us(t | id)"), ("arm", "us(t | id)"), 1),
+        (("1", "cs(t | id)"), ("1", "us(t | id)"), 13),
+        (("1", "diag(t)"), ("1", "us(t | id)"), 10),
+        (("1", "cs(t | id)"), ("(1 | id)", "ar1(t | id)"), 1),
+        (("1", "ar1(t | id)"), ("ar1(0 + factor(t) | id)", None), 1),
+        (("(1 | id:t)", "ar1(t | id)"), ("1", "us(t | id)"), 12),
     ],
 )
 def test_nested_structures_are_tested(small, large, df):
@@ -385,6 +390,8 @@ def test_nested_structures_are_tested(small, large, df):
         (("1", "ar1(t | id)"), ("1", "cs(t | id, hom = FALSE)")),
         (("1", "diag(arm)"), ("1", "us(t | id)")),
         (("(1 | mm(a, b))", None), ("(1 | a) + (1 | b)", None)),
+        (("diag(0 + factor(arm) | h)", None), ("ar1(0 + factor(arm) | h) + (1 | id)", None)),
+        (("1", "ar1(t | id)"), ("(1 | id) + (1 | h)", None)),
         (("(x | h)", None), ("cs(0 + factor(t) | h)", None)),
     ],
 )

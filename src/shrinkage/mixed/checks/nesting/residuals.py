@@ -3,6 +3,7 @@
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.engine.model.patterns import CovariancePattern
 from shrinkage.engine.model.priors import Fixed
 from shrinkage.formula import ResidualRows
 from shrinkage.mixed.checks.nesting.columns import not_nested
@@ -49,15 +50,41 @@ def _along_field(series: ResidualRows, field: ResidualRows) -> bool:
 
 def residuals_hold(codes: Integers, z: Floats, small: FitRecord, large: FitRecord) -> bool:
     """Whether some of the smaller model's effects are a special case of the larger's residuals."""
-    frame, own = large.structure.frame, small.structure.frame.residual
-    rows = frame.residual
-    if rows is None or rows.kind not in ("cs", "us") or not _same_groups(codes, rows.subjects):
+    rows, own = large.structure.frame.residual, small.structure.frame.residual
+    if rows is None or rows.kind not in ("cs", "us") or _weighted(large):
         return False
-    if frame.weights is not None and np.ptp(frame.weights):  # which scale residuals, but not effects
+    nugget = np.bincount(codes).max() == 1
+    if not (_same_groups(codes, rows.subjects) or (nugget and rows.kind == "us")):
         return False
     if rows.kind == "cs":  # one covariance is one correlation only among equal variances
         return not np.ptp(z) and not (own and has_variances(own))
     return all(_within(rows.visits, column) for column in z)
+
+
+def term_holds(
+    codes: Integers, z: Floats, pattern: CovariancePattern | None, small: FitRecord, large: FitRecord
+) -> bool:
+    """Whether the smaller model's correlated residuals are a special case of a block of the larger's."""
+    rows, fitted = small.structure.frame.residual, small.residual_covariance
+    if rows is None or fitted is None or rows.kind not in ("cs", "ar1") or has_variances(rows):
+        return False
+    if _weighted(large) or not _same_groups(codes, rows.subjects):
+        return False
+    if rows.kind == "cs":  # a random intercept, unless the correlation is negative
+        return pattern is None and bool((np.ptp(z, axis=1) == 0).any() and fitted.correlations[0] >= 0)
+    if pattern is None or pattern.lags is None or not np.array_equal(z, np.eye(len(z))[:, z.argmax(0)]):
+        return False
+    times = np.zeros(len(z))
+    times[z.argmax(0)] = rows.times[0]
+    return _within(z.argmax(0), rows.times[0]) and np.array_equal(
+        pattern.lags, np.abs(times[:, None] - times)
+    )
+
+
+def _weighted(record: FitRecord) -> bool:
+    """Weights scale the residuals, but not the effects."""
+    weights = record.structure.frame.weights
+    return weights is not None and bool(np.ptp(weights))
 
 
 def same_fixed_residual(small: FitRecord, large: FitRecord) -> bool:

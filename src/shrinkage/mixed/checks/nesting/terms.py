@@ -12,7 +12,12 @@ from shrinkage.engine.model.priors import Fixed
 from shrinkage.engine.model.relationship import Relationship
 from shrinkage.formula import Grouping
 from shrinkage.mixed.checks.nesting.columns import not_nested, spanned
-from shrinkage.mixed.checks.nesting.residuals import check_residual, residuals_hold, same_fixed_residual
+from shrinkage.mixed.checks.nesting.residuals import (
+    check_residual,
+    residuals_hold,
+    same_fixed_residual,
+    term_holds,
+)
 from shrinkage.mixed.model.covariances import covariance_patterns
 from shrinkage.mixed.record import FitRecord
 from shrinkage.tables.labels import cross
@@ -33,9 +38,12 @@ class Block(NamedTuple):
 
 def added_variances(small: FitRecord, large: FitRecord) -> int:
     """How many variances of the larger model are zero in the smaller. Refuses what is not nested."""
-    check_residual(small, large)
     homes = _blocks(large)
     guests: list[list[Floats]] = [[] for _ in homes]
+    if (at := _holder_of_residuals(small, large, homes)) is None:
+        check_residual(small, large)
+    else:
+        guests[at].append(homes[at].z)
     unmatched = {at for at, home in enumerate(homes) if home.held is not None}
     for block in _blocks(small):
         places = _place(block, homes)
@@ -54,6 +62,16 @@ def added_variances(small: FitRecord, large: FitRecord) -> int:
         raise ShrinkageError("The larger model has a Fixed variance that the smaller lacks. Give it to both.")
     ranks = [len(orthonormal_basis(np.concatenate(z))[0]) if z else 0 for z in guests]
     return sum(len(home.z) for home in homes) - sum(ranks)
+
+
+def _holder_of_residuals(small: FitRecord, large: FitRecord, homes: list[Block]) -> int | None:
+    """The larger model's block that can make the smaller's correlated residuals, if it has a spare one."""
+    taken = {at for block in _blocks(small) for at, _ in _place(block, homes) or ()}
+    for at, home in enumerate(homes):
+        free = home.held is None and home.shares is None and home.relationship is None and at not in taken
+        if free and term_holds(home.codes, home.z, home.pattern, small, large):
+            return at
+    return None
 
 
 def _blocks(record: FitRecord) -> list[Block]:
@@ -85,7 +103,7 @@ def _place(block: Block, homes: list[Block]) -> list[tuple[int, Floats]] | None:
         pieces = _pieces(block, grouping, codes) if _related_alike(block, homes[own[0]]) else []
         if block.pattern and block.pattern.lags is None:  # its columns are independent
             pieces = [column[None] for z in pieces for column in z]
-        alike = len(pieces) > 1
+        alike = len(pieces) > 1 and (block.pattern is None or block.pattern.homogeneous)
         places = [(next((at for at in own if _holds(homes[at], z, block, alike)), -1), z) for z in pieces]
         if places and all(at >= 0 for at, _ in places):
             return places
