@@ -42,8 +42,6 @@ class ConditionedDesign:
     ) -> None:
         """`compressed` is where the columns came from, if they are not the data's own rows."""
         self.residual, self.residual_structure, self.rows = residual, residual_structure, x.shape[1]
-        self.general = residual_structure is not None or not all(term.grouped for term in terms)
-        self.idle = self.general or not terms
         self.observations = self.rows if compressed is None else int(compressed.counts.sum())
         constant = (
             residual.whiten(np.broadcast_to(1.0, self.rows)) if compressed is None else compressed.dense[0]
@@ -58,12 +56,15 @@ class ConditionedDesign:
         self.log_det_x = -2 * float(np.log(self.x_basis[:, self.x_kept].diagonal()).sum())
 
         order = sorted(range(len(terms)), key=lambda t: -terms[t].levels * len(terms[t].z))
-        self.place = [self.idle + order.index(t) for t in range(len(terms))]
-        self.terms = [ConditionedTerm.idle(self.rows)] if self.idle else []
-        self.terms += [
+        self.terms = [
             ConditionedTerm.of(terms[t], residual.whiten(terms[t].z), constant, self.observations)
             for t in order
         ]
+        self.general = residual_structure is not None or not all(term.grouped for term in self.terms)
+        self.idle = self.general or not terms
+        self.place = [self.idle + order.index(t) for t in range(len(terms))]
+        if self.idle:
+            self.terms.insert(0, ConditionedTerm.idle(self.rows))
         self.layout = Layout([term.shape for term in self.terms])
 
     @property

@@ -29,10 +29,6 @@ class RandomTerm(NamedTuple):
     patterns: tuple[CovariancePattern | None, ...] = ()  # of each block, if any has one
 
     @property
-    def grouped(self) -> bool:
-        return self.shares is None and self.relationship is None
-
-    @property
     def parameter_count(self) -> int:
         free = [k * (k + 1) // 2 for k in self.blocks]
         for block, pattern in enumerate(self.patterns):
