@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
 
 import shrinkage as sh
 from shrinkage.core.threads import one_thread
@@ -55,6 +56,31 @@ def test_a_series_with_a_nugget_is_fitted_on_any_bound(seed, term, residual):
     assert fit.converged
     assert fit.criterion < min(criterion(data, v) for v in grid) + 1e-3
     assert np.isfinite(fit.fixef().to_numpy()).all()
+
+
+def small_field(seed, shape):
+    """Noise with no trend, and entries in three plots each."""
+    data = pd.DataFrame(product(*map(range, shape)), columns=["row", "col"])
+    rng, size = np.random.default_rng(seed), len(data)
+    gen = rng.permutation(size) % (size // 3)
+    return data.assign(gen=gen, y=rng.normal(size=size) + rng.normal(size=size)[gen])
+
+
+@pytest.mark.parametrize("seed", [0, 11])
+def test_a_field_with_a_nugget_reaches_its_lowest_minimum(seed):
+    data = small_field(seed, (6, 6))
+    fit = sh.lmer("y ~ (1 | gen) + (1 | row:col)", data, residual="ar1(row):ar1(col)")
+    gen, row, col = (np.abs(np.subtract.outer(own, own)) for own in data[["gen", "row", "col"]].to_numpy().T)
+
+    def dense(p):
+        return criterion(data, p[0] * (gen == 0) + p[1] * np.eye(36) + (1 - p[1]) * p[2] ** row * p[3] ** col)
+
+    bounds = [(0, 50), (1e-4, 1), (-1, 1), (-1, 1)]
+    best = min(minimize(dense, [1, 0.3, *rho], bounds=bounds).fun for rho in product((-0.5, 0.5), repeat=2))
+    assert fit.converged
+    assert fit.criterion < best + 0.01
+    at_bound = np.abs(fit._record.residual_covariance.correlations).max() > 0.995
+    assert any("next to its bound" in note for note in fit.notes) == at_bound
 
 
 def errors_on_a_grid(data, covariances, estimates):

@@ -7,6 +7,7 @@ import numpy as np
 from shrinkage.core.errors import ConvergenceWarning, listing
 from shrinkage.core.records import remembered
 from shrinkage.engine.objectives import GeneralisedFit
+from shrinkage.engine.search.nugget import at_edge
 from shrinkage.mixed.checks.separation import escape_notes, rough_notes
 from shrinkage.mixed.inference.components import covariance
 from shrinkage.mixed.inference.overdispersion import overdispersion_notes
@@ -18,6 +19,10 @@ from shrinkage.mixed.record import FitRecord
 NOT_CONVERGED = (
     "The search for the variances stopped before it reached an optimum, so the estimates may be off. "
     "Try fewer random terms, or priors='weak'."
+)
+AT_EDGE = (
+    "A residual correlation is estimated at or next to its bound, where the data cannot tell it from the "
+    "residual variance. Do not read those two alone, and compare the fit without the nugget."
 )
 
 
@@ -45,6 +50,8 @@ def worded_notes(record: FitRecord, group: str | None) -> list[str]:
     )
     found = [*record.remarks, *record.structure.notes()]
     found += [_singular_note(record, name) for name in singular if group in (None, name)]
+    if record.parameters.nuggets and at_edge(record.parameters, fitted.point).any():
+        found.append(AT_EDGE)
     if record.structure.plan.approximate:
         found.append(
             "Approximate fit, by the iterative solver: the criterion has a Monte Carlo error of "

@@ -70,6 +70,8 @@ class Parameters:
         The places that are not searched, and the share of each value that one step may take away.
     unscored : list
         The places in which V need not grow, so that Fisher's information does not follow from the average.
+    nuggets : list
+        The places of the terms that give each row noise of its own, beside correlated residuals.
     """
 
     def __init__(
@@ -131,6 +133,12 @@ class Parameters:
         self.flat = [at for at, prior in self.prior_at.items() if isinstance(prior, Flat)]
         self.unscored += self.flat
         self.weak = [at for at, prior in self.prior_at.items() if prior == "weak"]
+        self.residual_correlations = [at for at in capped if at >= self.residual_shapes.start]
+        self.nuggets = [
+            int(design.layout.places[span.columns.start])
+            for term, span in (design.random_terms() if self.residual_correlations else ())
+            if term.levels == design.observations
+        ]
 
     @property
     def searches_residual(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Integers, diagonal_of, times
 from shrinkage.engine.model.point import Entries, Point
+from shrinkage.engine.search import nugget
 from shrinkage.engine.search.curvature import observed_hessian, secant_correction
 from shrinkage.engine.search.quadratic import CHEAP, Objective, Optimum, Quadratic
 from shrinkage.engine.search.step import bounded_step
@@ -41,6 +42,7 @@ def minimise(objective: Objective, start: Point, responses: Integers) -> Optimum
     _align_null_axes(entries, point, here)
     damping, remaining, learnt = np.zeros(count), np.full(count, np.inf), np.zeros(here.hessian.shape)
     least, idle, before = np.full(count, np.inf), np.zeros(count, np.intp), np.zeros(count)
+    found.value[:], rivals = here.value, responses
     for steps in range(MOST_STEPS + 1):
         step, fall, settled = bounded_step(objective.parameters, point, here, damping)
         remaining = np.where(damping == 0, np.abs(fall), remaining)
@@ -65,6 +67,10 @@ def minimise(objective: Objective, start: Point, responses: Integers) -> Optimum
             here.value[last] -= fall[last]
             converged |= last
         done = converged | (damping > MOST_DAMPING) | ~np.isfinite(fall) | (steps == MOST_STEPS)
+        if objective.parameters.nuggets and steps and not steps % nugget.LAP:
+            progress, found.value[members] = found.value[members] - here.value, here.value
+            converged |= nugget.spent(objective.parameters, point, here, progress)
+            done |= converged | nugget.outrun(found.value, rivals, members, progress)
         if done.any():
             ended, close = members[done], remaining < STALLED + np.minimum(10 * here.noise, 1e-2)
             found.point[ended], found.value[ended], found.steps[ended] = point[done], here.value[done], steps

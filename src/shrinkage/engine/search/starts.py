@@ -5,6 +5,7 @@ disagree about it, as can the data and a prior, and then each side may have a mi
 """
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ RAN_OFF = 1e8  # a variance ratio that may be on its way to infinity
 RUNG = 30.0  # between the variances on a ladder of starts
 AT_ODDS = 10.0  # a ratio of the data's variance to the mode of its prior
 FEW_CORRELATIONS, OTHER_CORRELATIONS = 3, (0.1, 0.85, -0.6)
+CORNER, CORNER_NUGGET = 0.8, 2.0  # a correlation, and the nugget over the residual variance
+RIDGE = 0.99, 0.2  # the same, where the residuals wander like a random walk
 ROWS_PER_CORRELATION, HIGH_CORRELATION = 10, 0.95
 AFFORDABLE = 5e6  # nanoseconds for an evaluation, at which those other starts are still tried
 FINE = 0.5  # between the logs of the variances at which the one-way criterion is read
@@ -87,12 +90,34 @@ def first_starts(objective: Objective, guess: Guess) -> Starts:
         start = Point.join([start, extra[np.arange(count).repeat(len(responses))]])
         responses = np.tile(responses, count + 1)
     starts = guess.complete(parameters, start, responses)
+    if (
+        parameters.nuggets
+        and objective.cost <= AFFORDABLE
+        and len(parameters.entries.capped) <= FEW_CORRELATIONS
+    ):
+        return _beside_nugget(parameters, guess, starts)
     parts = [starts]
     for rho in _other_correlations(objective):
         own, capped = np.arange(len(guess.ratios)), parameters.entries.capped
         parts.append(Starts(starts.points[own], own))
         parts[-1].points.values[:, capped] = rho if rho > 0 else -rho * parameters.entries.floor[capped]
     return Starts.join(parts) if len(parts) > 1 else starts
+
+
+def _beside_nugget(parameters: Parameters, guess: Guess, starts: Starts) -> Starts:
+    """Hardly any nugget, and a large one over residuals that are smooth or alternate in each direction."""
+    own, places = np.arange(len(guess.ratios)), parameters.residual_correlations
+    nuggets = [at for at in parameters.nuggets if not parameters.frozen[at]]
+    parts = [starts]
+    corners = product(*((1.0, parameters.entries.floor[at]) for at in places))
+    for correlations, ratio in [*((CORNER * np.array(own), CORNER_NUGGET) for own in corners), RIDGE]:
+        parts.append(Starts(starts.points[own], own))
+        parts[-1].points.values[:, places] = correlations
+        parts[-1].points.values[:, nuggets] = ratio * guess.unit(parameters)[:, None]
+    # Each guess is of a term that stands alone, so together they leave the residual too little.
+    starts.points.values[:, np.flatnonzero(~parameters.frozen[parameters.terms])] /= 3
+    starts.points.values[:, nuggets] *= 1 - parameters.reach[nuggets]
+    return Starts.join(parts)
 
 
 def _other_correlations(objective: Objective) -> tuple[float, ...]:
@@ -113,7 +138,7 @@ def _other_correlations(objective: Objective) -> tuple[float, ...]:
 def second_starts(objective: Objective, guess: Guess, found: Optimum) -> list[Starts]:
     """Starts near wherever a lower minimum than the one found could lie."""
     parameters, layout = objective.parameters, objective.parameters.layout
-    few = layout.levels[~parameters.frozen[parameters.terms]].min(initial=MANY_LEVELS + 1) <= MANY_LEVELS
+    few = _few_free_levels(parameters)
     few |= parameters.searches_residual and layout.levels.min() <= MANY_LEVELS
     affordable = objective.cost < (CHEAP / 4 if few else CHEAP / 20)
     starts: list[Starts] = []
@@ -140,8 +165,11 @@ def few_levels_with_slopes(parameters: Parameters) -> bool:
 
 def may_have_several_minima(parameters: Parameters) -> bool:
     """Whether a small change in the model could make another minimum the lowest."""
-    levels = parameters.layout.levels[~parameters.frozen[parameters.terms]]
-    return bool(parameters.entries.capped or parameters.inverse_gamma or (levels <= MANY_LEVELS).any())
+    return bool(parameters.entries.capped or parameters.inverse_gamma or _few_free_levels(parameters))
+
+
+def _few_free_levels(parameters: Parameters) -> bool:
+    return bool((parameters.layout.levels[~parameters.frozen[parameters.terms]] <= MANY_LEVELS).any())
 
 
 def ran_off(parameters: Parameters, point: Point) -> Mask:

@@ -6,6 +6,7 @@ from shrinkage.core.arrays import Floats, Mask, diagonal_of, dot, times
 from shrinkage.engine.model.cholesky import whiten
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Entries, Point
+from shrinkage.engine.search import nugget
 from shrinkage.engine.search.quadratic import Quadratic
 
 # A residual correlation cannot reach its bound. It rests this near, if going on would gain so little.
@@ -16,6 +17,17 @@ def bounded_step(
     parameters: Parameters, point: Point, here: Quadratic, damping: Floats
 ) -> tuple[Floats, Floats, Mask]:
     """A damped step, its predicted fall, and whether it meets no new bound."""
+    if not parameters.nuggets:
+        return _within_bounds(parameters, point, here, damping)
+    # Marquardt's damping would turn the step across the narrow ridge, so it is only shortened.
+    wary = nugget.steadied(parameters, point, here)
+    step, fall, settled = _within_bounds(parameters, point, wary, np.zeros(len(point)))
+    return step / (1 + 3 * damping[:, None]), fall / (1 + 3 * damping), settled
+
+
+def _within_bounds(
+    parameters: Parameters, point: Point, here: Quadratic, damping: Floats
+) -> tuple[Floats, Floats, Mask]:
     entries, values = parameters.entries, point.values
     gradient = here.gradient[:, entries.diagonal]
     lowest = (entries.floor - values) * parameters.reach

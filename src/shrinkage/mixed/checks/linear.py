@@ -86,14 +86,10 @@ def check_optima(
 
 def _perfectly_correlated(fit: LinearFit) -> bool:
     """Beside a nugget, which gives each row noise of its own, a correlation of one is like any other."""
-    parameters, design = fit.problem.parameters, fit.problem.plan.design
-    variances, values = parameters.relative(fit.fitted.point).values[0], fit.fitted.point.values[0]
-    nugget = any(
-        term.levels == design.observations and variances[span.columns].any()
-        for term, span in design.random_terms()
-    )
-    correlations = [at for at in parameters.entries.capped if at >= parameters.residual_shapes.start]
-    return not (nugget or fit.fitted.converged[0]) and bool((np.abs(values[correlations]) > 1 - 1e-5).any())
+    parameters, values = fit.problem.parameters, fit.fitted.point.values[0]
+    if values[parameters.nuggets].any() or fit.fitted.converged[0]:
+        return False
+    return bool((np.abs(values[parameters.residual_correlations]) > 1 - 1e-5).any())
 
 
 def _exact_fit(what: str, response: str) -> ShrinkageError:
