@@ -31,13 +31,14 @@ KEPT_BYTES = 1.6e8  # of solutions at the nodes, which the table, the ranks and 
 class Posterior:
     """Around the fit of one response. It rests on the restricted likelihood, even for an ML fit."""
 
-    with_noise = False  # in the prior of the variances
     skew: Floats | None = None  # the effects' means less their estimates, if those differ
 
     def __init__(self, problem: LinearProblem, point: Point, solution: Solution) -> None:
         self.problem, self.point, self.plan, self.design = problem, point, problem.plan, problem.plan.design
         self.objective, self.parameters = problem.objective(restricted=True), problem.parameters
         self.at_estimate, self.cost = Effects(solution), problem.plan.cost
+        # A residual structure can mimic a term, whose likelihood is then level all the way down to zero.
+        self.with_noise = self.design.residual_structure is not None  # in the prior of the variances
         self._kept: dict[bytes, Solution] = {}
         # A profiled point holds ratios to the residual variance. A prior that is flat on the standard
         # deviations themselves gains a factor of sigma for each, which takes a degree of freedom from it.
