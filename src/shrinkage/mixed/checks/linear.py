@@ -64,7 +64,9 @@ def check_optima(
     problem, fitted, design = fit.problem, fit.fitted, fit.problem.plan.design
     left = fitted.residual_variance / design.residual.scale * design.observations
     if (design.general or design.shaped) and len(left) == 1 and np.isfinite(fitted.criterion[0]):
-        if problem.parameters.weak and left[0] < 1e-6 * problem.spread[0] ** 2:
+        # Beside a nugget, rounding can stall the search on its way there.
+        stalled = problem.parameters.nuggets and not fitted.converged[0]
+        if problem.parameters.weak and (stalled or left[0] < 1e-6 * problem.spread[0] ** 2):
             raise ShrinkageError(
                 "The weak prior drives the residual variance to zero, since the random terms can fit every "
                 "row. Leave it out, or give the variances InverseGamma priors."
