@@ -64,7 +64,9 @@ def check_optima(
     problem, fitted, design = fit.problem, fit.fitted, fit.problem.plan.design
     left = fitted.residual_variance / design.residual.scale * design.observations
     if (design.general or design.shaped) and len(left) == 1 and np.isfinite(fitted.criterion[0]):
-        if problem.parameters.weak and left[0] < 1e-6 * problem.spread[0] ** 2:
+        # Beside a nugget, rounding can stall the search on its way there.
+        stalled = problem.parameters.nuggets and not fitted.converged[0]
+        if problem.parameters.weak and (stalled or left[0] < 1e-6 * problem.spread[0] ** 2):
             raise ShrinkageError(
                 "The weak prior drives the residual variance to zero, since the random terms can fit every "
                 "row. Leave it out, or give the variances InverseGamma priors."
@@ -86,14 +88,10 @@ def check_optima(
 
 def _perfectly_correlated(fit: LinearFit) -> bool:
     """Beside a nugget, which gives each row noise of its own, a correlation of one is like any other."""
-    parameters, design = fit.problem.parameters, fit.problem.plan.design
-    variances, values = parameters.relative(fit.fitted.point).values[0], fit.fitted.point.values[0]
-    nugget = any(
-        term.levels == design.observations and variances[span.columns].any()
-        for term, span in design.random_terms()
-    )
-    correlations = [at for at in parameters.entries.capped if at >= parameters.residual_shapes.start]
-    return not (nugget or fit.fitted.converged[0]) and bool((np.abs(values[correlations]) > 1 - 1e-5).any())
+    parameters, values = fit.problem.parameters, fit.fitted.point.values[0]
+    if values[parameters.nuggets].any() or fit.fitted.converged[0]:
+        return False
+    return bool((np.abs(values[parameters.residual_correlations]) > 1 - 1e-5).any())
 
 
 def _exact_fit(what: str, response: str) -> ShrinkageError:
