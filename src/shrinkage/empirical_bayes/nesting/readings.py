@@ -10,7 +10,7 @@ from shrinkage.empirical_bayes.means.observations import MeanColumns, PooledNois
 from shrinkage.empirical_bayes.noise.dispersion import RowDispersion, RowSums, row_dispersion
 from shrinkage.empirical_bayes.noise.skewed import SkewedNoise, SkewedRows, SkewedUncertainty
 from shrinkage.empirical_bayes.noise.unequal import UnequalNoise, UnequalRows
-from shrinkage.empirical_bayes.units.tallies import CountColumns
+from shrinkage.empirical_bayes.units.tallies import CountColumns, whole_if_possible
 from shrinkage.empirical_bayes.units.totals import Sums
 from shrinkage.estimates.uncertainty import Uncertainty
 from shrinkage.populations.flexible import CountLikelihoods, NormalLikelihoods, Spliced, inflation_for
@@ -78,11 +78,10 @@ def read(columns: AnyColumns, sums: Sums, noise: LearnedNoise) -> UnitEvidence:
     if isinstance(columns, CountColumns):
         k, n = sums[:2]
         factors = 1.0 if noise.dispersion is None else noise.dispersion.factors(RowSums(*sums))
-        whole = n.max() < 2**62 and (n == np.rint(n)).all()
         return UnitEvidence(
             CountLikelihoods.of(k / factors, n / factors, columns.exposure is None),
             np.divide(k, n, out=np.full(len(k), np.nan), where=n > 0),
-            n.astype(np.int64) if whole else n,
+            whole_if_possible(n),
         )
     x = np.ones((1, len(sums[0])))
     seen = columns.observe(sums, x, noise.pooled)

@@ -1,7 +1,6 @@
 """Shrunk proportions and event rates."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
@@ -24,6 +23,7 @@ from shrinkage.empirical_bayes.rates.priors import (
     RateRegression,
     rate_prior,
     raw_rates,
+    with_coefficients,
 )
 from shrinkage.empirical_bayes.units.grouping import Unit
 from shrinkage.empirical_bayes.units.scoring import NOT_FITTED
@@ -33,6 +33,7 @@ from shrinkage.empirical_bayes.units.tallies import (
     tallies_of,
     tally,
     tally_like,
+    whole_if_possible,
 )
 from shrinkage.empirical_bayes.units.totals import added
 from shrinkage.estimates.distributions import Beta, Gamma
@@ -147,7 +148,7 @@ class RateEstimates(Estimates):
             uncertainty,
             prior=model.public,
             prior_shape=model.shape,
-            title=f"Rates of {' per '.join(map(str, columns.names))}",
+            title=columns.title,
             predictor=ByUnit(
                 tallies.matcher, uncertainty.estimate, model.mean_at, columns.size if model.trend else None
             ),
@@ -204,7 +205,7 @@ class RateEstimates(Estimates):
         summary = super().summary()
         if not isinstance(self.prior, RateRegression):
             return summary
-        return replace(summary, tables={**summary.tables, "Coefficients": self.prior.coefficients.to_frame()})
+        return with_coefficients(summary, self.prior.coefficients)
 
 
 def _dispersion_found(tallies: Tallies) -> list[str]:
@@ -221,7 +222,6 @@ def _check_min_trials(value: Any) -> None:
 
 def _columns(tallies: Tallies, model: RatePrior, estimate: Floats) -> dict[str, Any]:
     n = tallies.n
-    whole = n.max() < 2**62 and (n == np.rint(n)).all()
-    columns = {"raw": raw_rates(tallies), "n": n.astype(np.int64) if whole else n}
+    columns = {"raw": raw_rates(tallies), "n": whole_if_possible(n)}
     columns["prior_mean"], shrinkage = model.mean(tallies.x, n), model.shrinkage(tallies, estimate)
     return columns if shrinkage is None else {**columns, "shrinkage": shrinkage}

@@ -1,7 +1,7 @@
 """The priors that rates can have: supplied, fitted, of a learned shape, or nonparametric."""
 
 from abc import ABC, abstractmethod
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, listing
+from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.predictors import PriorMean
 from shrinkage.empirical_bayes.rates.trend_doubt import DoubtedTrend
 from shrinkage.empirical_bayes.units.tallies import Tallies
@@ -69,6 +70,12 @@ class RateRegression:
         size, link = ("alpha + beta", "logit") if self.family == "Beta" else ("shape", "log")
         spread = "no spread about" if self.concentration >= ALIKE else f"{size} {self.concentration:.5g} and"
         return f"{self.family}, with {spread} a {link} mean set by the coefficients"
+
+
+def with_coefficients(summary: Summary, coefficients: pd.Series) -> Summary:
+    if coefficients.empty:
+        return summary
+    return replace(summary, tables={**summary.tables, "Coefficients": coefficients.to_frame()})
 
 
 class RatePrior(ABC):

@@ -54,6 +54,10 @@ class CountColumns:
         return "trials" if self.exposure is None else "exposure"
 
     @property
+    def title(self) -> str:
+        return f"Rates of {' per '.join(map(str, self.names))}"
+
+    @property
     def numbers(self) -> list[Hashable]:
         return self.names if self.weights is None else [*self.names, self.weights]
 
@@ -82,6 +86,12 @@ class CountColumns:
     def running(self, sums: Sums) -> Running:
         k, n = sums[:2]
         return Running(np.array([n, k, n - self.sampling.c * k]), np.empty((0, len(k))))
+
+
+def whole_if_possible(amounts: Floats) -> Any:
+    """For a table's column `n`."""
+    whole = amounts.max() < 2**62 and (amounts == np.rint(amounts)).all()
+    return amounts.astype(np.int64) if whole else amounts
 
 
 @dataclass(frozen=True, eq=False)
