@@ -127,7 +127,10 @@ class Estimates(Summarised):
         """
         best, level = self.best if best is None else best, self.level if level is None else level
         one_of(best, "best", get_args(Best))
-        sign, top = 1 if best == "high" else -1, whole_number(top, "top")
+        return self._ranked(best, level, rng, whole_number(top, "top"), within)
+
+    def _ranked(self, best: Best, level: float, rng: Seed, top: int, within: Within) -> pd.DataFrame:
+        sign = 1 if best == "high" else -1
         groups = np.zeros(len(self), np.intp) if within is None else group_codes(self._table, within)
         ranks = rank_units(self._uncertainty, sign, level, generator(rng), top, groups)
         order = np.lexsort((-sign * self._uncertainty.estimate, groups))

@@ -68,21 +68,12 @@ class SavedEstimates(Estimates):
             f"{name} needs the fit behind these estimates, which was not saved with them. {REMEDY}"
         )
 
-    def ranks(
-        self,
-        best: Best | None = None,
-        level: float | None = None,
-        rng: Seed = 0,
-        *,
-        top: int = 10,
-        within: Within = None,
-    ) -> pd.DataFrame:
-        stored = self._stored
-        asked = best or self.best, self.level if level is None else level, rng, top
-        ranks = stored["uncertainty"].get("ranks")
-        if ranks is not None and within is None and asked == (stored["best"], stored["level"], 0, 10):
+    def _ranked(self, best: Best, level: float, rng: Seed, top: int, within: Within) -> pd.DataFrame:
+        stored, ranks = self._stored, self._stored["uncertainty"].get("ranks")
+        usual = within is None and (best, level, rng, top) == (stored["best"], stored["level"], 0, 10)
+        if ranks is not None and usual:
             return ranks.copy()
-        return super().ranks(best, level, rng, top=top, within=within)
+        return super()._ranked(best, level, rng, top, within)
 
     def compare(self, a: Hashable, b: Hashable, level: float | None = None, rng: Seed = 0) -> pd.Series:
         found, df = super().compare(a, b, level, rng), self._stored["uncertainty"].get("df of differences")
@@ -127,17 +118,8 @@ class RefittedEstimates(SavedEstimates):
             )
         return refitted
 
-    def ranks(
-        self,
-        best: Best | None = None,
-        level: float | None = None,
-        rng: Seed = 0,
-        *,
-        top: int = 10,
-        within: Within = None,
-    ) -> pd.DataFrame:
-        level = self.level if level is None else level
-        return self._refitted.ranks(self.best if best is None else best, level, rng, top=top, within=within)
+    def _ranked(self, best: Best, level: float, rng: Seed, top: int, within: Within) -> pd.DataFrame:
+        return self._refitted._ranked(best, level, rng, top, within)
 
     def prob_above(self, x: float) -> pd.Series:
         return self._refitted.prob_above(x)
@@ -167,6 +149,12 @@ class UpdatableEstimates(RefittedEstimates):
 
 def stored_in(result: SavedEstimates) -> dict[str, Any]:
     return result._stored
+
+
+def summed_columns(result: UpdatableEstimates) -> list[Any]:
+    """Those that new rows need, beyond what `predict` reads."""
+    columns = result._recipe.columns
+    return [*columns.numbers, *columns.optional]
 
 
 def refit_of(result: RefittedEstimates) -> Estimates:
