@@ -44,6 +44,11 @@ FITS = {
 SMALL = simulate(40)
 
 
+@cache
+def small_means(half_life=None):
+    return means(SMALL, se="se", prior="normal", half_life=half_life)
+
+
 @pytest.mark.parametrize("start", [1, 0])
 @pytest.mark.parametrize("half_life", [None, 2])
 def test_the_filters_agree_with_dense_algebra(half_life, start):
@@ -119,7 +124,7 @@ def test_a_wild_row_among_skewed_amounts_does_not_lead():
 
 
 def test_a_result_one_half_life_old_counts_half():
-    fit = means(SMALL, se="se", half_life=3, prior="normal")
+    fit = small_means(3)
     rows = {"unit": [-1, -1, -2, -2, -3, -3], "year": [2013, 2016] * 3, "y": [0, 0, 1, 0, 0, 1], "se": 1}
     level, old, recent = fit.score(rows).estimate[[-1, -2, -3]]
     assert (old - level) / (recent - level) == pytest.approx(0.5)
@@ -173,11 +178,66 @@ DAYS = pd.Timestamp("2024-02-20") + pd.to_timedelta(7 * (SMALL.year - 2010), "D"
     ids=["stamps", "dates", "zoned", "periods", "words", "day first", "digits"],
 )
 def test_dates_are_counted_in_days(days):
-    fit, data = partial(means, se="se", prior="normal"), SMALL.assign(year=days)
-    found = fit(data[:-9], half_life=pd.Timedelta(weeks=2)).update(data[-9:])
-    expected = fit(SMALL, half_life=2)
+    data = SMALL.assign(year=days)
+    found = means(data[:-9], se="se", prior="normal", half_life=pd.Timedelta(weeks=2)).update(data[-9:])
+    expected = small_means(2)
     assert found.half_life == 14
     assert_allclose(found.predict(data), expected.predict(SMALL), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("labels", "gaps"),
+    [
+        ([202351, 202352, 202401, 202403], [1, 1, 2]),
+        ([202052, 202053, 202101], [1, 1]),
+        (["2010-11", "2011-12", "2013-14"], [1, 2]),
+        (["1998/99", "1999/00", "2001/2002"], [1, 2]),
+        (["2023Q4", "2024-Q1", "2024 Q2"], [92, 91]),
+        (["2023-W52", "2024-W01"], [7]),
+    ],
+)
+def test_weeks_quarters_and_seasons_run_on_into_the_next_year(labels, gaps):
+    labels = pd.Index(labels)
+    assert np.diff(Clock.of("t", labels).read(labels)).tolist() == gaps
+
+
+def test_weeks_are_the_same_after_saving(tmp_path):
+    weeks = SMALL.assign(year=np.r_[202349:202353, 202401:202404][SMALL.year - 2010])
+    found = means(weeks, se="se", prior="normal")
+    assert found.title.endswith("202403")
+    sh.save(found, tmp_path / "weeks")
+    assert_allclose(sh.load(tmp_path / "weeks").predict(weeks), small_means().predict(SMALL), atol=1e-6)
+
+
+def test_a_large_mean_changes_nothing():
+    found = means(SMALL.assign(y=SMALL.y + 1e9), se="se", prior="normal")
+    assert_allclose(found.estimate - 1e9, small_means().estimate, atol=1e-4)
+
+
+def test_precise_results_with_gaps_give_precise_estimates():
+    rng = np.random.default_rng(0)
+    (unit, year), true = np.nonzero(rng.random((30, 5)) < 0.7), rng.normal(size=30)
+    table = means({"unit": unit, "year": year, "y": rng.normal(true[unit], 1e-4)}).table
+    assert_allclose(table.estimate, true[table.index], atol=4e-4)  # four errors of a single row
+    assert table.se.max() < 2e-4
+
+
+def test_a_few_tosses_of_fair_coins_keep_their_noise():
+    (unit, year), covered = np.indices((7, 2)).reshape(2, -1), []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        n = rng.integers(1, 7, 7)[unit]
+        tosses = {"unit": unit, "year": year, "n": n, "k": rng.binomial(n, 0.5)}
+        table = rates(tosses, trials="n", prior="beta").table
+        covered.append(np.mean((table.lower < 0.5) & (table.upper > 0.5)))
+    assert min(covered) > 0.8
+
+
+def test_a_units_error_does_not_depend_on_who_else_is_asked_for():
+    fit = small_means()
+    alone, crowded = (fit.project({"unit": units, "year": 2018}).table.se for units in ([0], [0] + [1] * 99))
+    assert alone.iloc[0] == pytest.approx(crowded.iloc[0])
+    assert fit.score(SMALL[SMALL.unit == 0]).table.se[0] == pytest.approx(fit.table.se[0])
 
 
 def test_any_text_is_read_as_a_time_or_refused():
@@ -240,6 +300,14 @@ def test_regulars_are_not_shrunk_towards_a_crowd_of_weak_units():
     assert errors[1] < 0.95 * errors[0]
     assert "others like them" in str(fit.summary().facts)
     assert_allclose(fit.score(data, history=False).estimate, fit.estimate, rtol=0.01)
+
+
+def test_a_busy_crowd_of_weak_units_keeps_its_own_hump():
+    rng, weak = np.random.default_rng(0), np.arange(900) < 300
+    true = np.where(weak, rng.beta(60, 440, 900), rng.beta(130, 370, 900))
+    trials = np.ceil(np.where(weak, 70, 500) * rng.random(900) ** 2).astype(int)
+    found = rates(seasons(rng, true, lambda _: trials), trials="n", trend=True)
+    assert abs(np.mean((found.estimate - true)[weak & (trials > 40)])) < 0.015
 
 
 def test_trials_that_follow_the_results_are_not_taken_for_merit():

@@ -56,6 +56,12 @@ def test_time_series_split_gives_the_first_rows_their_mean():
     np.testing.assert_allclose(sh.Encoder(TimeSeriesSplit(5)).fit_transform(X, Y)[:40], Y[:40].mean())
 
 
+def test_numbers_in_text_are_times_in_the_order_of_their_size():
+    X, y, weeks = {"a": [0, 1] * 6}, np.arange(12.0), np.arange(8, 12).repeat(3)
+    found = [sh.Encoder().fit_transform(pd.DataFrame(X), y, time=time) for time in (weeks, weeks.astype(str))]
+    np.testing.assert_array_equal(*found)
+
+
 def test_times_may_be_dates_or_their_text():
     dates, expected = pd.to_datetime(DAYS, unit="D"), sh.Encoder(2).fit_transform(X, Y, time=DAYS)
     text = dates.strftime("%Y-%m-%d")
@@ -93,7 +99,7 @@ def test_folds_reach_the_encoder_through_cross_validation(name, values, routing)
         (5, {"groups": GROUPS[:9]}, "one value for each of the 240 rows"),
         (5, {"groups": np.ones(240)}, "two different values"),
         (5, {"time": np.where(ROWS == 3, np.nan, DAYS)}, "missing in row 3"),
-        (5, {"time": np.where(ROWS < 9, "03/04/2024", "04/03/2024")}, "such as 2024-03-31"),
+        (5, {"time": np.where(ROWS < 9, "03/04/2024", "04/03/2024")}, "day and month are clear"),
         (5, {"time": DAYS, "groups": GROUPS}, "groups cannot be given"),
     ],
 )

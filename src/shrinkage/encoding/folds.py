@@ -11,9 +11,10 @@ from sklearn.utils import check_random_state
 
 from shrinkage.core.arguments import whole_number
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.core.errors import ShrinkageError, listing, named_rows
+from shrinkage.core.errors import ShrinkageError, named_rows
+from shrinkage.empirical_bayes.drift.clock import Clock
 from shrinkage.tables.columns import Columns
-from shrinkage.tables.labels import Labels, factorize, kind_of, recast
+from shrinkage.tables.labels import Labels, factorize, kind_of
 
 Fold = tuple[Integers, Integers]  # the rows to learn from, and the rows to encode
 
@@ -70,12 +71,7 @@ def _periods(time: Labels) -> Integers:
         return time.codes
     levels = time.levels
     if kind_of(levels) in ("text", "mixed"):
-        levels = recast(levels, "date")
-        if levels.hasnans:
-            raise ShrinkageError(
-                "time must hold numbers, dates or text such as 2024-03-31, "
-                f"but has {listing(time.levels[levels.isna()], 3)}."
-            )
+        levels = pd.Index(Clock.of("time", levels).read(levels))
     return pd.factorize(levels, sort=True)[0][time.codes]
 
 

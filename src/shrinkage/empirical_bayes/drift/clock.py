@@ -1,5 +1,6 @@
 """A column of years, periods or dates -> numbers. Dates are counted in days."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -16,17 +17,24 @@ from shrinkage.tables.labels import kind_of, recast, spell
 
 EPOCH, DAY = pd.Timestamp(0, unit="s", tz="UTC"), pd.Timedelta(days=1)
 PACKED = {8: "%Y%m%d", 6: "%Y%m"}  # whole numbers that are dates, by their digits
+SEASON = re.compile(r"\s*(\d{4})[-/](\d\d|\d{4})\s*")  # 2023-24, which counts as 2023
+QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
+WEEK = re.compile(r"(\d{4})-?W(\d\d)")
 
 HalfLife = float | timedelta | str | None
 
 
 @dataclass(frozen=True)
 class Clock:
-    """The column of times, whether it holds dates, and whether any in text have the day first."""
+    """The column of times, whether it holds dates, and whether any in text have the day first.
+
+    If `weekly`, it holds years and weeks such as 202352, and times are counted in weeks.
+    """
 
     name: Any
     dated: bool
     day_first: bool | None = None
+    weekly: bool = False
 
     @classmethod
     def of(cls, name: Any, labels: pd.Index) -> "Clock":
@@ -34,14 +42,23 @@ class Clock:
             raise ShrinkageError(f"Column {name!r} is true or false. For time, give years, periods or dates.")
         numbers = _numbers(labels)
         if not np.isnan(numbers).all():
-            return cls(name, _packed(numbers) is not None)
+            dated = _packed(numbers) is not None
+            return cls(name, dated, weekly=not dated and _are_weeks(numbers))
+        if np.isfinite(_seasons(labels)).all() and not np.isfinite(_days(labels, None)).all():
+            return cls(name, False)
         return cls(name, True, _day_first(labels) if kind_of(labels) in ("text", "mixed") else None)
 
     def read(self, labels: pd.Index) -> Floats:
         """From distinct labels, none missing."""
         times = _days(labels, self.day_first) if self.dated else _numbers(labels)
+        if self.weekly:
+            times = _weeks(times)
+        elif not self.dated and np.isnan(times).any():
+            times = np.where(np.isnan(times), _seasons(labels), times)
         if (unread := ~np.isfinite(times)).any():
-            wanted = "dates whose day and month are clear, as in 2024-08-17" if self.dated else "numbers"
+            wanted = "numbers"
+            if self.dated:
+                wanted = "dates whose day and month are clear, as in 2024-08-17, or only numbers"
             raise ShrinkageError(
                 f"The time {self.name!r} has {listing(labels[unread], 3)}. Give it only {wanted}."
             )
@@ -64,10 +81,14 @@ class Clock:
         return length
 
     def spell(self, time: float) -> str:
+        if self.weekly:
+            return date.fromordinal(7 * int(time) + 1).strftime("%G%V")
         return spell((EPOCH + time * DAY).round("s").tz_localize(None) if self.dated else float(time))
 
     def spell_length(self, length: float) -> str:
         rounded = f"{float(f'{length:.3g}'):,g}"
+        if self.weekly:
+            return f"{rounded} weeks"
         return f"{rounded} days" if self.dated else f"{rounded}, in the units of {self.name}"
 
 
@@ -91,6 +112,30 @@ def _packed(numbers: Floats) -> pd.DatetimeIndex | None:
     return None
 
 
+def _are_weeks(numbers: Floats) -> bool:
+    return bool(np.isfinite(_weeks(numbers)).all() and (numbers % 100 <= 53).all())
+
+
+def _weeks(numbers: Floats) -> Floats:
+    """202352 and 202401 -> whole weeks since the year 1, which are one apart."""
+    years, weeks = np.divmod(np.where(np.isfinite(numbers), numbers, 0), 100)
+    valid = (years >= YEARS.start) & (years < YEARS.stop) & (weeks == np.rint(weeks))
+    starts = [date.fromisocalendar(int(year), 1, 1).toordinal() // 7 for year in years[valid]]
+    counted = np.full(len(numbers), np.nan)
+    counted[valid] = starts + weeks[valid] - 1
+    return counted
+
+
+def _seasons(labels: pd.Index) -> Floats:
+    """The first year of each label that names two in a row."""
+    years = np.full(len(labels), np.nan)
+    if kind_of(labels) in ("text", "mixed"):
+        for at, label in enumerate(labels):
+            if (found := SEASON.fullmatch(str(label))) and str(int(found[1]) + 1).endswith(found[2]):
+                years[at] = int(found[1])
+    return years
+
+
 def _day_first(labels: pd.Index) -> bool | None:
     """None unless just one order fits all the dates such as 17/08/2024."""
     texts = [text for text in map(str, labels) if not YEAR_FIRST.match(text)]
@@ -99,6 +144,11 @@ def _day_first(labels: pd.Index) -> bool | None:
 
 
 def _day(text: str, day_first: bool | None) -> date | None:
+    if quarter := QUARTER.fullmatch(text):
+        return calendar_day(quarter[1], str(3 * int(quarter[2]) - 2), "1")
+    if week := WEEK.fullmatch(text):
+        with suppress(ValueError):
+            return date.fromisocalendar(int(week[1]), int(week[2]), 1)
     if not isinstance(found := parse_day(text), tuple):
         return found
     if day_first is None:

@@ -103,6 +103,7 @@ def contrast(first: Mask, carried: Floats, noise: Floats, fresh: Floats, values:
     out = np.zeros((3, first.sum()))
     unit = -1
     information = mean = form = gain = doubt = deviance = 0.0
+    product = 1.0  # of the factors whose log is still to be taken from the deviance
     for i in range(len(values)):
         rho = carried[i]
         if first[i]:
@@ -116,8 +117,10 @@ def contrast(first: Mask, carried: Floats, noise: Floats, fresh: Floats, values:
             mean += precision * (1 - gain) * error / information
             if before > 0:
                 share = precision * before / information
-                deviance += share * error**2 - np.log(share)
+                deviance, product = deviance + share * error**2, product * share
             step = doubt * precision
             form, gain, doubt = form + step * (values[i] - form), gain + step * (1 - gain), doubt * (1 - step)
-        out[0, unit], out[1, unit], out[2, unit] = deviance, mean, information
+        if i + 1 == len(values) or first[i + 1] or not 1e-100 < product < 1e100:
+            deviance, product = deviance - np.log(product), 1.0
+            out[0, unit], out[1, unit], out[2, unit] = deviance, mean, information
     return out

@@ -70,13 +70,18 @@ class Periods(UnitTimes):
     def holding(self, value: Floats, weight: Floats, volatility: Floats | None = None) -> "Periods":
         volatility = self.volatility if volatility is None else volatility
         other = replace(self, value=value, weight=weight, volatility=volatility)
-        vars(other).update(first=self.first, last=self.last, gap=self.gap)
+        vars(other).update(first=self.first, last=self.last, gap=self.gap, _gaps=self._gaps)
         return other
 
     @cached_property
     def gap(self) -> Floats:
         """The time since the unit's cell before, or zero."""
         return np.where(self.first, 0.0, np.diff(self.time, prepend=0.0))
+
+    @cached_property
+    def _gaps(self) -> tuple[Integers, Floats]:
+        """Each cell's place among the distinct gaps, which are few. A unit's first gap is infinite."""
+        return pd.factorize(np.where(self.first, np.inf, self.gap))
 
     def by_unit(self, values: Any) -> Floats:
         return np.asarray(np.bincount(self.unit, values), np.float64)
@@ -95,9 +100,8 @@ class Periods(UnitTimes):
         else:
             found = weigh_faded(*self._links(drift), self.value, self.weight, 0.5 ** (self.gap / half_life))
         found = np.vstack([found[:, cells], drift.drifting * self.volatility[cells]])
-        found[:, cells < 0] = np.array([0, np.inf, 0, 0, drift.start * drift.drifting, drift.drifting])[
-            :, None
-        ]
+        unseen = Filtered(*np.array([0, np.inf, 0, 0, drift.start * drift.drifting, drift.drifting]))
+        found[:, cells < 0] = np.vstack(unseen)
         return Filtered(*found)
 
     def contrasts(self, drift: Drift) -> Floats:
@@ -106,10 +110,12 @@ class Periods(UnitTimes):
     def _links(self, drift: Drift) -> tuple[Mask, Floats, Floats, Floats]:
         """`first`, `carried`, `noise` and `fresh`, as the filters take them."""
         tick()
-        carried = np.where(self.first, 0.0, np.exp(-drift.rate * self.gap))
-        fresh = drift.drifting * self.volatility * np.where(self.first, drift.start, 1 - carried**2)
+        at, gaps = self._gaps
+        carried = np.exp(-drift.rate * gaps)
+        fresh = drift.drifting * np.where(np.isinf(gaps), drift.start, 1 - carried**2)
         with np.errstate(divide="ignore"):
-            return self.first, carried, drift.noise / self.weight + drift.passing * self.volatility, fresh
+            noise = drift.noise / self.weight + drift.passing * self.volatility
+        return self.first, carried.take(at), noise, fresh.take(at) * self.volatility
 
 
 def aged(evidence: Filtered, drift: Drift, elapsed: Floats) -> Filtered:
@@ -119,10 +125,15 @@ def aged(evidence: Filtered, drift: Drift, elapsed: Floats) -> Filtered:
     return evidence._replace(form=carried * evidence.form, gain=carried * evidence.gain, doubt=doubt)
 
 
-def linear_posterior(evidence: Filtered, drift: Drift) -> tuple[Floats, Floats]:
-    """The mean and variance of each true value, if the long-run values are normal."""
+def best_centre(evidence: Filtered, drift: Drift) -> float:
+    """The mean of the long-run values, by generalised least squares."""
     precision = 1 / (drift.lasting + evidence.variance)
-    centre = precision @ evidence.value / max(precision.sum(), 1e-300)
-    kept = drift.lasting * precision
+    return float(precision @ evidence.value / max(precision.sum(), 1e-300))
+
+
+def linear_posterior(evidence: Filtered, drift: Drift, centre: float | None = None) -> tuple[Floats, Floats]:
+    """The mean and variance of each true value, if the long-run values are normal about the `centre`."""
+    centre = best_centre(evidence, drift) if centre is None else centre
+    kept = drift.lasting / (drift.lasting + evidence.variance)
     long_run, free = centre + kept * (evidence.value - centre), 1 - evidence.gain
     return free * long_run + evidence.form, free**2 * drift.lasting * (1 - kept) + evidence.doubt

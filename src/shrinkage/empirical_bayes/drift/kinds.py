@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.empirical_bayes.drift.busy import WithBusyUnits, by_size
 from shrinkage.empirical_bayes.drift.filters import Filtered
 from shrinkage.empirical_bayes.drift.history import Periods
 from shrinkage.empirical_bayes.drift.links import Shift
@@ -30,6 +31,16 @@ from shrinkage.populations.normal import require_units
 from shrinkage.populations.sampling import NORMAL
 
 
+class Measured(NamedTuple):
+    """What units' cells up to some period say of their long-run values."""
+
+    evidence: Filtered
+    amounts: Floats  # of data, in all
+    per_period: Floats  # the same, over the periods that have any
+    trial: float  # for counts, the variance of one trial
+    matcher: Matcher
+
+
 class LongRun(NamedTuple):
     """Units' long-run values under a population."""
 
@@ -48,7 +59,7 @@ class DriftingRates:
 
     @property
     def title(self) -> str:
-        return f"Rates of {' per '.join(map(str, self.columns.names))}"
+        return self.columns.title
 
     @property
     def shift(self) -> Shift:
@@ -80,28 +91,36 @@ class DriftingRates:
     def skewed(self, cells: Periods, sums: Sums) -> SkewedRows | None:
         return None
 
-    def tallies(self, evidence: Filtered, amounts: Floats, trial: float, matcher: Matcher) -> Tallies:
-        """The evidence counts as so many independent trials, each with the variance `trial`."""
-        factors = np.where(amounts > 0, amounts * np.nan_to_num(evidence.variance, posinf=0) / trial, 1)
+    def tallies(self, units: Measured) -> Tallies:
+        """The evidence counts as so many independent trials."""
+        evidence, amounts = units.evidence, units.amounts
+        factors = np.where(amounts > 0, amounts * np.nan_to_num(evidence.variance, posinf=0) / units.trial, 1)
         k = amounts * np.clip(evidence.value, *self.columns.sampling.bounds)
-        return Tallies(self.columns, matcher, k, amounts, factors=factors)
+        return Tallies(self.columns, units.matcher, k, amounts, factors=factors)
 
-    def long_run(
-        self,
-        evidence: Filtered,
-        amounts: Floats,
-        trial: float,
-        matcher: Matcher,
-        population: RatePrior | None,
-    ) -> LongRun:
-        tallies = self.tallies(evidence, amounts, trial, matcher)
+    def population(self, tallies: Tallies) -> RatePrior:
+        population = rate_prior(tallies, replace(self.options, trend=False))
+        population.notes = [note for note in population.notes if TREND_ADVICE not in note]
+        return population
+
+    def long_run(self, units: Measured, population: RatePrior | WithBusyUnits | None) -> LongRun:
+        tallies, level = self.tallies(units), self.options.level
         if population is None:
-            population = rate_prior(tallies, replace(self.options, trend=False))
-            population.notes = [note for note in population.notes if TREND_ADVICE not in note]
-        posterior = population.posterior(tallies, self.options.level)
-        return LongRun(
-            population, posterior, population.mean(None, amounts), population.public, population.shape
-        )
+            population = self.population(tallies)
+        posterior: Uncertainty
+        if isinstance(population, WithBusyUnits):
+            posterior = population.posterior(tallies, level, units.per_period)
+        else:
+            posterior = population.posterior(tallies, level)
+        mean = population.mean(None, units.amounts)
+        return LongRun(population, posterior, mean, population.public, population.shape)
+
+    def with_busy_units(self, units: Measured, usual: RatePrior) -> RatePrior | WithBusyUnits:
+        try:
+            busy = self.population(by_size(self.tallies(units)))
+        except ShrinkageError:  # They show no population of their own: they have no events, say.
+            return usual
+        return WithBusyUnits(usual, busy, units.per_period, self.columns.noun)
 
     def matched(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The parameters of the `component` with these moments."""
@@ -161,15 +180,9 @@ class DriftingMeans:
         rows = self.columns.observe(moments, ones).rows
         return None if rows is None else with_skew(rows, ones, 0.0)
 
-    def long_run(
-        self,
-        evidence: Filtered,
-        amounts: Floats,
-        trial: float,
-        matcher: Matcher,
-        population: MeanPrior | None,
-    ) -> LongRun:
-        seen, ones = Observed(evidence.value, np.sqrt(evidence.variance)), np.ones((1, len(amounts)))
+    def long_run(self, units: Measured, population: MeanPrior | None) -> LongRun:
+        seen = Observed(units.evidence.value, np.sqrt(units.evidence.variance))
+        ones = np.ones((1, len(units.amounts)))
         if population is None:
             population = mean_prior(MeanColumns(self.columns.value), seen, ones, None, self.options)
             fit = population.fit

@@ -11,7 +11,14 @@ from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.progress import progress
 from shrinkage.empirical_bayes.drift.filters import Filtered
-from shrinkage.empirical_bayes.drift.history import Drift, Periods, UnitTimes, aged, linear_posterior
+from shrinkage.empirical_bayes.drift.history import (
+    Drift,
+    Periods,
+    UnitTimes,
+    aged,
+    best_centre,
+    linear_posterior,
+)
 from shrinkage.empirical_bayes.drift.kinds import Drifting
 from shrinkage.empirical_bayes.drift.noise import LongTail, OwnNoise
 from shrinkage.empirical_bayes.drift.trend import SharedTrend
@@ -38,6 +45,7 @@ class Movement:
     noise: OwnNoise | LongTail | None
     given_half_life: float | None
     half_life: float
+    sample: Periods  # the working cells that the variances were learned from
 
     @property
     def trial(self) -> float:
@@ -75,7 +83,8 @@ def learn_movement(
     drift = rough.drift(rough.start)
     trend = trend.refitted(some, drift)
     rough = search(drift)
-    drift = rough.drift(rough.simple())
+    mode = rough.simple()
+    drift = rough.drift(mode)
     trend = trend.refitted(some, drift)
     last, pinned = search(drift), rough.rule.scale != "free"
 
@@ -87,11 +96,12 @@ def learn_movement(
         pinned = skewed is None and some.df.mean() >= 1
         if pinned or skewed is not None:
             last = search(drift)
-    drift, others = last.best()
+    drift, others = last.best(mode)
     shares = last.changes.shares(drift) if pinned else None  # or else a wild row would pass for a jump
     trend = trend.refitted(cells, drift)
-    found = half_life or best_half_life(trend.removed(some, drift), drift)
-    return Movement(trend, drift, others, last.rule, shares, noise, half_life, found)
+    some = trend.removed(some, drift)
+    found = half_life or best_half_life(some, drift)
+    return Movement(trend, drift, others, last.rule, shares, noise, half_life, found, some)
 
 
 def _sample(cells: Periods, stride: int) -> Integers:
@@ -156,29 +166,33 @@ class ProjectedValues(Uncertainty):
             variance *= movement.noise.inflation(self._value)
         return variance * shift.stretch(self._value, self.offset) ** 2
 
-    def _linear(self, cells: Periods, drift: Drift) -> Floats:
-        """The estimates, were the population normal. Every unit's latest cell joins in, to place it."""
-        at, elapsed = (
-            np.append(self._asked.cell, cells.last),
-            np.append(self._elapsed, np.zeros(len(cells.last))),
-        )
-        evidence = aged(cells.evidence(drift, self._movement.given_half_life, at), drift, elapsed)
-        return linear_posterior(evidence, drift)[0][: len(self._elapsed)]
+    def _linear(self, cells: Periods, sample: Periods, drift: Drift) -> Floats:
+        """The estimates, were the population normal. The fit's `sample` places it, whatever is asked."""
+        half_life = self._movement.given_half_life
+        centre = best_centre(sample.evidence(drift, half_life, sample.last), drift)
+        evidence = aged(cells.evidence(drift, half_life, self._asked.cell), drift, self._elapsed)
+        return linear_posterior(evidence, drift, centre)[0]
 
     def _drift_doubt(self) -> Floats:
-        central = self._linear(self._cells, self._movement.drift)
-        doubt = np.zeros(len(central))
-        for other in self._movement.others:
-            doubt += (self._linear(self._cells, other) - central) ** 2 / 2
+        movement = self._movement
+        central, doubt = (
+            self._linear(self._cells, movement.sample, movement.drift),
+            np.zeros(len(self._value)),
+        )
+        for other in movement.others:
+            doubt += (self._linear(self._cells, movement.sample, other) - central) ** 2 / 2
         return doubt
 
     def _trend_doubt(self) -> Floats:
         """An error in the offsets matters as far as the unit's own cells do not make up for it."""
-        trend, cells, doubt = self._movement.trend, self._cells, np.zeros(len(self._value))
+        movement, trend, doubt = self._movement, self._movement.trend, np.zeros(len(self._value))
         for error in trend.root.T:
-            theirs = cells.holding(trend.offset(cells.time, cells.x, error), cells.weight)
+            cells, sample = (
+                each.holding(trend.offset(each.time, each.x, error), each.weight)
+                for each in (self._cells, movement.sample)
+            )
             own = trend.offset(self._asked.time, self._asked.x, error)
-            doubt += (own - self._linear(theirs, self._movement.drift)) ** 2
+            doubt += (own - self._linear(cells, sample, movement.drift)) ** 2
         return doubt
 
     @cached_property

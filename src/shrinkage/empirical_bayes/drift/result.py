@@ -11,15 +11,17 @@ from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted, left_out_notes
 from shrinkage.core.threads import one_thread
 from shrinkage.display.summary import Summary
-from shrinkage.empirical_bayes.drift.busy import MOST_TESTED, WithBusyUnits, foretells
+from shrinkage.empirical_bayes.drift.busy import MOST_TESTED, foretells
 from shrinkage.empirical_bayes.drift.clock import Clock
 from shrinkage.empirical_bayes.drift.forecast import Calendar, DriftForecast
 from shrinkage.empirical_bayes.drift.history import Periods, aged
-from shrinkage.empirical_bayes.drift.kinds import Drifting, DriftingMeans, DriftingRates, LongRun
+from shrinkage.empirical_bayes.drift.kinds import Drifting, DriftingMeans, DriftingRates, LongRun, Measured
 from shrinkage.empirical_bayes.drift.model import Asked, Movement, ProjectedValues, learn_movement
 from shrinkage.empirical_bayes.drift.trend import varying
+from shrinkage.empirical_bayes.rates.priors import RateOptions, with_coefficients
 from shrinkage.empirical_bayes.units.grouping import Matcher, Unit, Units, unit_columns
 from shrinkage.empirical_bayes.units.scoring import NOT_FITTED, adds_history, places, units_like
+from shrinkage.empirical_bayes.units.tallies import whole_if_possible
 from shrinkage.empirical_bayes.units.totals import Sums, Totals, added, covariate_columns, total, unit_rows
 from shrinkage.estimates.result import Estimates
 from shrinkage.estimates.uncertainty import Repeated, Uncertainty
@@ -67,6 +69,9 @@ class DriftFit:
     movement: Movement
     population: Any
 
+    def long_run(self, histories: Histories, cells: Periods, at: Integers) -> LongRun:
+        return self.kind.long_run(_measured(self.kind, self.movement, histories, cells, at), self.population)
+
 
 def fitted_drift(units: Units, totals: Totals, kind: Drifting, half_life: Any) -> "DriftingEstimates":
     clock, used = Clock.of(totals.by[-1], totals.labels.levels[-1]), varying(units.x)
@@ -80,9 +85,12 @@ def fitted_drift(units: Units, totals: Totals, kind: Drifting, half_life: Any) -
         # Such noise would pass for a skewed population. Only a star needs the shape to be learned.
         learning = replace(kind, options=replace(kind.options, prior="normal"))
     cells = movement.working(histories.cells)
-    long_run = _long_run(learning, movement, histories, cells, cells.last, None)
-    if isinstance(kind, DriftingRates):
-        long_run = _allowing_for_size(kind, movement, histories, cells, long_run)
+    measured = _measured(kind, movement, histories, cells, cells.last)
+    long_run = learning.long_run(measured, None)
+    if isinstance(kind, DriftingRates) and _may_mix(kind.options, cells):
+        populations = long_run.population, kind.with_busy_units(measured, long_run.population)
+        if kind.options.trend or _forecasts_better(kind, movement, histories, cells, populations):
+            long_run = kind.long_run(measured, populations[1])
     names = list(np.array(units.x_names, object)[used])
     fit = DriftFit(
         kind, half_life, totals, clock, units.matcher, used, names, histories, movement, long_run.population
@@ -111,39 +119,45 @@ def _histories(
     return Histories(matcher, Periods(unit, time, x, *kind.cells(sums), np.ones(len(unit))), sums, order)
 
 
-def _long_run(
-    kind: Drifting, movement: Movement, histories: Histories, cells: Periods, at: Integers, population: Any
-) -> LongRun:
-    """From the working `cells` up to those `at`. With no `population`, one is learned from them."""
-    amounts = kind.amounts(histories.sums)
-    amounts = cells.by_unit(amounts) if at is cells.last else np.where(at >= 0, cells.so_far(amounts)[at], 0)
+def _measured(
+    kind: Drifting, movement: Movement, histories: Histories, cells: Periods, at: Integers
+) -> Measured:
+    """From the working `cells` up to those `at`, where -1 is none."""
+
+    def so_far(values: Floats) -> Floats:
+        return cells.by_unit(values) if at is cells.last else np.where(at >= 0, cells.so_far(values)[at], 0)
+
+    by_cell = kind.amounts(histories.sums)
+    amounts, periods = so_far(by_cell), so_far(np.sign(by_cell))
     evidence = cells.evidence(movement.drift, movement.given_half_life, at)
-    return kind.long_run(evidence, amounts, movement.trial, histories.matcher, population)
+    return Measured(evidence, amounts, amounts / np.maximum(periods, 1), movement.trial, histories.matcher)
 
 
-def _allowing_for_size(
-    kind: DriftingRates, movement: Movement, histories: Histories, cells: Periods, usual: LongRun
-) -> LongRun:
+def _may_mix(options: RateOptions, cells: Periods) -> bool:
     """Busy units get a population of their own with `trend`, and by default if it forecasts better."""
-    prior, trend, later = kind.options.prior, kind.options.trend, np.flatnonzero(~cells.first)
-    if trend and (not isinstance(prior, str) or prior == "npmle"):
+    name = options.prior if isinstance(options.prior, str) else None
+    if options.trend and name in (None, "npmle"):
         raise ShrinkageError("A chosen prior excludes trend. Leave out one of them.")
-    if not trend and not (isinstance(prior, str) and prior == "auto" and len(later)):
-        return usual
-    trials, drift, half_life = histories.cells.weight, movement.drift, movement.given_half_life
-    now = cells.evidence(drift, half_life, cells.last)
-    tallies = kind.tallies(now, cells.by_unit(trials), movement.trial, histories.matcher)
-    both = WithBusyUnits(usual.population, tallies)
-    if not trend:
-        later = later[np.argsort(-trials[later], kind="stable")[:: 1 + len(later) // MOST_TESTED]]
-        then = aged(cells.evidence(drift, half_life, later - 1), drift, cells.gap[later])
-        tallies = kind.tallies(then, cells.so_far(trials)[later - 1], movement.trial, histories.matcher)
-        forecasts = both.posterior(tallies, kind.options.level)
-        errors = cells.value[later] - (1 - then.gain) * forecasts.first.estimate - then.form
-        change = (1 - then.gain) * (forecasts.estimate - forecasts.first.estimate)
-        if not foretells(change, errors, cells.weight[later]):
-            return usual
-    return _long_run(kind, movement, histories, cells, cells.last, both)
+    return options.trend or (name == "auto" and not cells.first.all())
+
+
+def _forecasts_better(
+    kind: DriftingRates,
+    movement: Movement,
+    histories: Histories,
+    cells: Periods,
+    populations: tuple[Any, Any],
+) -> bool:
+    """Whether the second population does, for each period from those before it."""
+    later = np.flatnonzero(~cells.first)
+    largest = np.argsort(-histories.cells.weight[later], kind="stable")
+    later = later[largest[:: 1 + len(later) // MOST_TESTED]]
+    before = _measured(kind, movement, histories, cells, later - 1)
+    then = aged(before.evidence, movement.drift, cells.gap[later])
+    first, second = (
+        (1 - then.gain) * kind.long_run(before, each).posterior.estimate + then.form for each in populations
+    )
+    return foretells(second - first, cells.value[later] - first, cells.weight[later])
 
 
 class DriftingEstimates(Estimates):
@@ -172,7 +186,7 @@ class DriftingEstimates(Estimates):
         weight, n = given.by_unit(given.weight), given.by_unit(fit.kind.amounts(histories.sums))
         columns = {
             "raw": given.by_unit(given.weight * given.value) / np.where(weight > 0, weight, np.nan),
-            "n": n.astype(np.int64) if n.max() < 2**62 and (n == np.rint(n)).all() else n,
+            "n": whole_if_possible(n),
             "prior_mean": fit.kind.shift.moved(long_run.prior_mean, now.offset),
         }
         super().__init__(
@@ -253,18 +267,19 @@ class DriftingEstimates(Estimates):
         kept = (owner[old.cells.unit] >= 0) & (history is None or history)
         if not adds:
             kept &= ~np.isin(old.order, again)
-        parts = (owner[old.cells.unit], old.cells.time, old.cells.x, *old.sums), (unit, time, x, *sums)
-        both: list[Any] = [np.append(a[..., kept], b, axis=-1) for a, b in zip(*parts, strict=True)]
-        histories = _histories(fit.kind, matcher, both[0], both[1], both[2], tuple(both[3:]))
+
+        def joined(earlier: Any, new: Any) -> Any:
+            return np.append(earlier[..., kept], new, axis=-1)
+
+        unit, time = joined(owner[old.cells.unit], unit), joined(old.cells.time, time)
+        x, sums = joined(old.cells.x, x), tuple(map(joined, old.sums, sums))
+        histories = _histories(fit.kind, matcher, unit, time, x, sums)
         cells = fit.movement.working(histories.cells)
-        long_run = _long_run(fit.kind, fit.movement, histories, cells, cells.last, fit.population)
+        long_run = fit.long_run(histories, cells, cells.last)
         return DriftingEstimates(fit, histories, cells, long_run, [*units.notes, *notes])
 
     def summary(self) -> Summary:
-        summary = super().summary()
-        if self.coefficients.empty:
-            return summary
-        return replace(summary, tables={**summary.tables, "Coefficients": self.coefficients.to_frame()})
+        return with_coefficients(super().summary(), self.coefficients)
 
     def _projection(self, asked: Asked, long_run: Uncertainty) -> ProjectedValues:
         movement = self._fit.movement
@@ -280,7 +295,7 @@ class DriftingEstimates(Estimates):
         long_run: Uncertainty = Repeated(self._long_run.posterior, np.maximum(unit, 0).astype(np.intp))
         if len(others := np.flatnonzero(asked.cell != cells.last[unit])):
             at, rows = np.unique(asked.cell[others], return_inverse=True)
-            theirs = _long_run(fit.kind, fit.movement, self._histories, cells, at, fit.population).posterior
+            theirs = fit.long_run(self._histories, cells, at).posterior
             long_run = Spliced(long_run, Repeated(theirs, rows), others)
         return complete, self._projection(asked, long_run)
 
@@ -290,7 +305,7 @@ def forecast_of(result: DriftingEstimates) -> DriftForecast:
     every = np.append(np.arange(len(cells.unit)), -1)
     earlier, long_run = np.delete(every, cells.last), np.empty(len(every))
     long_run[cells.last] = result._long_run.posterior.estimate
-    found = _long_run(fit.kind, movement, result._histories, cells, earlier, fit.population)
+    found = fit.long_run(result._histories, cells, earlier)
     long_run[earlier] = found.posterior.estimate
     evidence = cells.evidence(movement.drift, movement.given_half_life, every)
     return DriftForecast(

@@ -18,6 +18,9 @@ WIDEST = 3.0  # the priors fade out at this many standard deviations of the cell
 CLEAR = 2.5  # the z at which the cells are taken to have noise of their own
 WALKING = 2.0  # the gain in deviance at which units are taken to spread out from where they start
 NONE = -25.0  # the log of a standard deviation that is left out
+PRECISE = 1e-3  # noise, as a share of the spread, under which the units are known to differ
+SETTLED = 1e-5  # the last gain in deviance
+STALLED = 0.05  # a step down the slope that is still left, in the logs
 STEP = 0.05  # of the differences that give the curvature
 LEAST_GAIN = 0.01  # in the squared error, for a half-life to be reported
 
@@ -26,6 +29,8 @@ class DriftSearch:
     """On cells whose shared trend has been taken out."""
 
     def __init__(self, cells: Periods, rule: NoiseRule) -> None:
+        if not rule.counts:  # a large mean would cost the differences their precision
+            cells = cells.holding(cells.value - np.median(cells.value), cells.weight)
         self._cells, self.rule, seen = cells, rule, cells.weight > 0
         self.changes = Changes(cells, rule)
         self._squares, self._df = cells.by_unit(cells.squares), cells.by_unit(cells.df)
@@ -38,6 +43,8 @@ class DriftSearch:
         self._bounds = np.array([(-12, 4), (-12, 4), (shortest, 8), (-12, 4), (least_noise, 10), (0, 1)])
         part = np.log(typical_noise / self._spread) / 4 - np.log(2)  # between the noise and the whole spread
         self.start = np.array([part, part - np.log(2) if len(gaps) else NONE, 0, NONE, 0, rule.counts / 2, 1])
+        if typical_noise < PRECISE * self._spread:  # or else the first trend would take in the units' values
+            self.start[LASTING] = 0.0
         self._free = [LASTING, DRIFTING, MEMORY] if len(gaps) else [LASTING]
         if rule.scale == "free":
             self._free.append(NOISE)
@@ -56,13 +63,13 @@ class DriftSearch:
         drifting /= _reached(point)
         return Drift(lasting, drifting, float(rate), passing, noise, float(point[POWER]), float(point[START]))
 
-    def simple(self) -> Floats:
-        """The mode with no noise beyond the rule's."""
-        return self._mode(self.start, self._free)
+    def simple(self, near: Floats | None = None) -> Floats:
+        """The mode with no noise beyond the rule's. `near` is that of a like search."""
+        return self._mode(self.start if near is None else near, self._free)
 
-    def best(self) -> tuple[Drift, list[Drift]]:
+    def best(self, near: Floats) -> tuple[Drift, list[Drift]]:
         """The mode, and points around it whose mean square distance is the posterior's."""
-        point, free = self.simple(), self._free
+        point, free = self.simple(near), self._free
         if DRIFTING in free:
             more = [*free, PASSING, NOISE] if self.rule.scale == "least" else [*free, PASSING]
             start = self.start.copy()
@@ -103,21 +110,26 @@ class DriftSearch:
         )
         if self.rule.scale == "free":
             prior -= 2 * point[NOISE]
+        if self.rule.c:
+            # A proportion's variances level off. A prior that went on rising would leave the trials no noise.
+            prior -= 3 * (np.log(self.drift(point).noise / self.rule.variance) - 2 * point[NOISE])
         return float(deviances.sum() + np.log(information) + prior)
 
     def _mode(self, start: Floats, free: list[int]) -> Floats:
         from scipy.optimize import minimize
 
         point, base = start.copy(), self._criterion(start)
+        curvature = 5 + len(self._cells.unit) / 200  # roughly, since the search starts by taking it as one
 
         def criterion(values: Floats) -> float:
             point[free] = values
-            return (self._criterion(point) - base) / np.sqrt(len(self._cells.unit))
+            return (self._criterion(point) - base) / curvature
 
-        options = {"eps": 1e-6, "ftol": 1e-7, "gtol": 1e-4}
-        found = minimize(
-            criterion, start[free], method="L-BFGS-B", bounds=self._bounds[free], options=options
-        )
+        bounds, options = self._bounds[free], {"eps": 1e-6, "ftol": SETTLED / curvature}
+        found = minimize(criterion, start[free], method="SLSQP", bounds=bounds, options=options)
+        # That takes half the steps of L-BFGS-B, but can stall on a steep slope and still claim success.
+        if np.abs(np.clip(found.x - found.jac, *bounds.T) - found.x).max() > STALLED:
+            found = minimize(criterion, start[free], method="L-BFGS-B", bounds=bounds, options=options)
         point[free] = found.x
         return point
 

@@ -107,6 +107,7 @@ def _describe_forecast(forecast: DriftForecast, labels: pd.Index) -> dict[str, A
             "column": clock.name,
             "dated": clock.dated,
             "day first": clock.day_first,
+            "weekly": clock.weekly,
             "latest": calendar.latest,
         },
         "cells": {"unit": cells.unit, "time": cells.time, "covariates": cells.x},
@@ -130,7 +131,7 @@ def _restore_forecast(stored: dict[str, Any], labels: pd.Index) -> DriftForecast
     time, cells, shared = stored["time"], stored["cells"], stored["shared"]
     calendar = Calendar(
         _restore_matcher(stored["units"], labels),
-        Clock(time["column"], time["dated"], time["day first"]),
+        Clock(time["column"], time["dated"], time["day first"], time.get("weekly", False)),
         time["latest"],
         UnitTimes(cells["unit"], cells["time"], cells["covariates"]),
         stored["covariates used"],
