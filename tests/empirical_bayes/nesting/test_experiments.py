@@ -21,6 +21,11 @@ def portfolio(seed, tests=200, arms=3, shared=0.0):
 DATA = portfolio(0, tests=30)
 
 
+@pytest.fixture(scope="module")
+def fitted():
+    return sh.experiments(DATA, control="A")
+
+
 @pytest.mark.parametrize(("shared", "correlation"), [(0, 0), (0.15, 0.5)])
 def test_claims_match_a_known_truth(shared, correlation):
     data = portfolio(1, tests=1400, shared=shared)
@@ -66,20 +71,27 @@ def test_baselines():
     assert plain.control is None
     assert_allclose(plain.estimate.groupby("test").sum(), 0, atol=1e-12)
     named = sh.experiments(DATA.replace({"A": "Control"}), best="low")
-    assert named.control == "Control"
+    assert (named.control, named.rates.best) == ("Control", "low")
     assert (named.estimate.xs("Control", level="arm") == 0).all()
     by_test = named.table.groupby("test")
     assert by_test.expected_loss.idxmin().tolist() == by_test.difference.idxmin().tolist()
     assert sh.experiments(DATA.assign(arm=DATA.index % 3), control="0").control == 0
 
 
-def test_update_brings_in_tests_that_were_left_out():
+def test_a_known_test_is_scored_with_all_its_arms(fitted):
+    new = {"test": ["3"], "arm": ["B"], "k": [9], "n": [99]}
+    whole = pd.concat([DATA[DATA.test == 3], pd.DataFrame(new).assign(test=3)]).groupby(["test", "arm"]).sum()
+    assert_allclose(fitted.score(new).table, fitted.score(whole.reset_index(), history=False).table)
+    assert len(fitted.score(DATA[:2], history=False)) == 2
+
+
+def test_update_brings_in_tests_that_were_left_out(fitted):
     first = sh.experiments(DATA.drop([0, 4, 5]), control="A")
     assert first.notes == [
         "Left out 1 test with fewer than two arms that have trials: 1.",
         "Left out 1 test with no trials in the arm 'A': 0.",
     ]
-    assert_frame_equal(first.update(DATA.loc[[0, 4, 5]]).table, sh.experiments(DATA, control="A").table)
+    assert_frame_equal(first.update(DATA.loc[[0, 4, 5]]).table, fitted.table)
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,14 @@ from shrinkage.core.threads import one_thread
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.nesting.fitting import NestedFit, Nesting, fit_nested, groups_of, label_parts
 from shrinkage.empirical_bayes.nesting.lifts import MOST_ARMS, Lifts
-from shrinkage.empirical_bayes.nesting.result import NestedEstimates, ScoredUnits, shape_fact
+from shrinkage.empirical_bayes.nesting.result import NestedEstimates, ScoredUnits, shape_fact, siblings
 from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
 from shrinkage.empirical_bayes.units.grouping import Matcher, Unit, unit_columns
 from shrinkage.empirical_bayes.units.scoring import NOT_FITTED
 from shrinkage.empirical_bayes.units.tallies import CountColumns
 from shrinkage.empirical_bayes.units.totals import Totals, added, of_cells, total, unit_rows
 from shrinkage.estimates.result import Best, Estimates
-from shrinkage.tables.groups import match_groups
+from shrinkage.tables.groups import find_groups, match_groups
 from shrinkage.tables.labels import factorize
 
 FEWEST_TESTS = 3
@@ -146,6 +146,22 @@ def _comparable(labels: pd.Index, tried: Mask, control: Hashable | None) -> tupl
     return kept & tried, controls, notes
 
 
+def _with_other_arms(fit: NestedFit, scored: ScoredUnits) -> ScoredUnits:
+    """Without them, the chance of being best would be among only some of a test's arms."""
+    totals, (_, tests) = fit.totals, groups_of(scored.labels, fit.nesting.depth)
+    others, theirs = siblings(fit, scored.labels, tests)
+    if not len(others):
+        return scored
+    # The tests take the new table's spelling, which need not be the fit's.
+    rows = tests[theirs].to_frame(index=False)
+    rows[totals.by[-1]] = totals.labels.get_level_values(-1)[others]
+    rows = pd.concat([scored.labels.to_frame(index=False), rows])
+    places, labels = find_groups([factorize(rows[name], name) for name in rows], list(rows))
+    pairs = zip(scored.sums, totals.sums, strict=True)
+    sums = tuple(np.bincount(places, np.append(new, old[others])) for new, old in pairs)
+    return ScoredUnits(labels, sums, scored.notes)
+
+
 @dataclass(frozen=True)
 class LiftPrior:
     """The mean and standard deviation of true lifts, as log odds ratios.
@@ -186,7 +202,7 @@ class ExperimentEstimates(Estimates):
         arms = ScoredUnits(
             given.labels[kept], tuple(each[kept] for each in given.sums), [*given.notes, *notes]
         )
-        self.rates = NestedEstimates(fit, arms, controls[kept])
+        self.rates = NestedEstimates(fit, arms, controls[kept], portfolio.best)
         posterior, level = self.rates._posterior, fit.nesting.level
         lifts, members = Lifts(posterior, level, 1 if portfolio.best == "high" else -1), posterior.members
         raw, shares = arms.sums[0] / arms.sums[1], members.controls if controls.any() else np.ones(kept.sum())
@@ -238,11 +254,14 @@ class ExperimentEstimates(Estimates):
     def score(self, new_data: Any, history: bool | None = None) -> "ExperimentEstimates":
         """Judge the tests of another table, which has the columns of the fit, by this portfolio.
 
-        A known arm's earlier counts are added to its new ones, unless `history` is False. Nothing is
-        refitted or kept: `update` does that.
+        A known test is judged whole: its earlier counts are added to the new ones, and its other arms are
+        included, unless `history` is False. Nothing is refitted or kept: `update` does that.
         """
         whole = replace(self._portfolio.fit, totals=self._portfolio.totals)
-        return ExperimentEstimates(self._portfolio, ScoredUnits.of(whole, new_data, history))
+        scored = ScoredUnits.of(whole, new_data, history)
+        if history is None or history:
+            scored = _with_other_arms(whole, scored)
+        return ExperimentEstimates(self._portfolio, scored)
 
     def summary(self) -> Summary:
         """The prior, and the table test by test."""

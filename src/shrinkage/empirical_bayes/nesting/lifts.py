@@ -16,7 +16,8 @@ from shrinkage.estimates.uncertainty import Positions, Uncertainty
 from shrinkage.populations.nested import UnitPosterior
 
 DRAWS = (300, 2**14), (4_000, 2**12), (50_000, 2**10), (np.inf, 2**9)  # for fewer arms than these
-CELLS = 50_000  # draws at a time
+FEWEST_BEYOND = 4  # draws past each end of an interval, where the most draws allow it
+CELLS = 25_000  # draws at a time
 MOST_ARMS = 1_000  # in one test
 
 
@@ -64,6 +65,8 @@ class Lifts(Uncertainty):
         from scipy.stats import qmc
 
         count = next(count for most, count in DRAWS if len(self._order) < most)
+        while tail_area(level) * count < FEWEST_BEYOND and count < DRAWS[0][1]:
+            count *= 2
         found, cut = np.empty((len(ArmFigures._fields), len(self._order))), int(tail_area(level) * count)
         for tests in self._tests(np.arange(len(self._sizes))):
             size = tests.shape[1]
@@ -74,14 +77,16 @@ class Lifts(Uncertainty):
                 rates = self._rates.drawn(arms, shared, uniform, own)
                 baseline, signed = self._baseline(rates), self._sign * rates
                 lifts, losses = rates / baseline - 1, signed.max(1, keepdims=True) - signed
-                wins, ordered = (losses == 0).mean(-1), np.sort(lifts)
+                wins = (losses == 0).mean(-1)
+                # Single precision sorts several times as fast, and is far finer than the draws' spacing.
+                ordered = np.sort(lifts.astype(np.float32))
                 difference = (rates - baseline).mean(-1)
                 estimate = difference / baseline.mean(-1)
                 found[:, arms] = ArmFigures(
                     estimate,
                     np.mean((lifts - estimate[..., None]) ** 2, -1),
-                    ordered[..., cut],
-                    ordered[..., -1 - cut],
+                    ordered[..., cut].astype(float),
+                    ordered[..., -1 - cut].astype(float),
                     (lifts > threshold).mean(-1),
                     difference,
                     wins / wins.sum(1, keepdims=True),

@@ -26,8 +26,8 @@ from shrinkage.empirical_bayes.units.grouping import Matcher, Unit
 from shrinkage.empirical_bayes.units.scoring import NOT_FITTED, places, units_like, with_history
 from shrinkage.empirical_bayes.units.tallies import CountColumns
 from shrinkage.empirical_bayes.units.totals import Sums, Totals, added, total, unit_rows
-from shrinkage.estimates.result import Estimates
-from shrinkage.estimates.uncertainty import Repeated
+from shrinkage.estimates.result import Best, Estimates
+from shrinkage.estimates.uncertainty import Positions, Repeated
 from shrinkage.populations.flexible import shrinkage_of
 from shrinkage.populations.nested import NestedUnits, UnitPosterior
 from shrinkage.populations.notes import NEARLY_CLASSICAL
@@ -106,7 +106,11 @@ class NestedEstimates(Estimates):
     """
 
     def __init__(
-        self, fit: NestedFit, scored: ScoredUnits | None = None, controls: Mask | None = None
+        self,
+        fit: NestedFit,
+        scored: ScoredUnits | None = None,
+        controls: Mask | None = None,
+        best: Best = "high",
     ) -> None:
         """With `controls`, units that are scored learn nothing from the others of their group in the fit."""
         self._fit, self._scored = fit, scored
@@ -139,6 +143,7 @@ class NestedEstimates(Estimates):
             predictor=ByUnit(Matcher(labels, totals.by), uncertainty.estimate, _by_group(posterior, groups)),
             columns=details,
             level=nesting.level,
+            best=best,
             facts=[
                 f"Shrunk to {counted(len(groups), 'group')}, by {listing(groups.names)}",
                 *fit.noise.facts,
@@ -221,16 +226,20 @@ def shape_fact(level: str, shape: str | None) -> list[str]:
     return [f"The {level} show {shape}; the estimates allow for that"]
 
 
-def _with_siblings(fit: NestedFit, scored: ScoredUnits, codes: Any, groups: pd.Index) -> tuple[Sums, Any]:
-    """The sums and groups of the scored units, followed by those of the fit's other units in their groups."""
-    totals = fit.totals
-    theirs = match_groups(label_parts(totals.labels)[: fit.nesting.depth], groups).astype(np.intp)
-    again = places(totals, scored.labels)
+def siblings(fit: NestedFit, labels: pd.Index, groups: pd.Index) -> tuple[Positions, Positions]:
+    """The fit's units that are in these `groups` but not among the `labels`, and the group of each."""
+    theirs = match_groups(label_parts(fit.totals.labels)[: fit.nesting.depth], groups).astype(np.intp)
+    again = places(fit.totals, labels)
     theirs[again[again >= 0]] = -1
-    others = np.flatnonzero(theirs >= 0)
-    pairs = zip(scored.sums, totals.sums, strict=True)
+    return np.flatnonzero(theirs >= 0), theirs[theirs >= 0]
+
+
+def _with_siblings(fit: NestedFit, scored: ScoredUnits, codes: Any, groups: pd.Index) -> tuple[Sums, Any]:
+    """The sums and groups of the scored units, followed by those of their `siblings`."""
+    others, theirs = siblings(fit, scored.labels, groups)
+    pairs = zip(scored.sums, fit.totals.sums, strict=True)
     sums = tuple(np.concatenate([new, old[..., others]], axis=-1) for new, old in pairs)
-    return sums, np.concatenate([codes, theirs[others]])
+    return sums, np.concatenate([codes, theirs])
 
 
 def _scale(columns: AnyColumns) -> str:
@@ -241,5 +250,5 @@ def _scale(columns: AnyColumns) -> str:
 
 def _title(columns: AnyColumns) -> str:
     if isinstance(columns, CountColumns):
-        return f"Rates of {' per '.join(map(str, columns.names))}"
+        return columns.title
     return f"Means of {columns.value}"

@@ -14,6 +14,7 @@ from shrinkage.populations.flexible.likelihoods import Likelihoods, NormalLikeli
 from shrinkage.populations.nested.normal_mixtures import NormalComponents, Updated, updated
 
 CHUNK = 4_096  # units at a time
+CELLS = 16_384  # units times components, at a time
 MOST_SWEEPS = 40
 SETTLED = 0.005  # of a standard error, by which a group's mean may still move
 DAMPING = 0.7  # the share of a step that is taken where a population is not one normal
@@ -67,9 +68,10 @@ class NestedPopulation(NamedTuple):
         if not controls.any():
             return NormalComponents(*(part[:, None] for part in self.departures))
         kinds = self.departures, self.of_controls
-        size = max(len(kind.weights) for kind in kinds)
-        both = [np.pad(kind, ((0, 0), (0, size - len(kind.weights)))) for kind in kinds]
-        return NormalComponents(*np.stack(both, -1)[..., controls.astype(np.intp)])
+        both = np.zeros((len(NormalComponents._fields), max(len(kind.weights) for kind in kinds), 2))
+        for at, kind in enumerate(kinds):
+            both[:, : len(kind.weights), at] = kind
+        return NormalComponents(*both.take(controls.astype(np.intp), -1))
 
 
 class Message(NamedTuple):
@@ -138,9 +140,10 @@ class Beliefs:
 
     def of_units(self, population: NestedPopulation) -> Iterator[tuple[slice, Updated]]:
         (mean, variance), members = self.cavities, self.members
-        for start in range(0, len(mean), CHUNK):
+        size = CELLS // len(population.departures.weights)
+        for start in range(0, len(mean), size):
             tick()
-            part = slice(start, start + CHUNK)
+            part = slice(start, start + size)
             prior = population.of_units(members.controls[part])
             yield part, updated(members.units.take(part), prior, mean[part], variance[part])
 

@@ -11,6 +11,7 @@ from shrinkage.populations.flexible.integration import BINOMIAL, NORMAL
 from shrinkage.populations.flexible.likelihoods import Likelihoods
 
 NODES, AREAS = hermegauss(7)[0], hermegauss(7)[1] / np.sqrt(2 * np.pi)
+POWERS = np.vander(NODES, 3, increasing=True).T
 BANDS = 0.15, 0.45, 0.78, 0.95  # of a variance's posterior, between which it is taken as constant
 WELL_KNOWN = 0.15  # a variance's relative error, under which one component serves
 EM_STEPS = 100
@@ -144,19 +145,24 @@ def _after_counts(units: Likelihoods, means: Floats, variances: Floats) -> tuple
         if np.max(step * step * curvature) < 0.01:
             break
     rate, sd = units.natural(mode), curvature**-0.5
-    pull, total = k - (mode - means) / variances, np.zeros((5, *mode.shape))
-    for node, area in zip(NODES, AREAS, strict=True):
-        away = node * sd
-        grown = np.expm1(away)
-        if proportions:
-            loss, rise = np.log1p(rate * grown), rate * (1 - rate) * grown / (1 + rate * grown)
-        else:
-            loss = rise = rate * grown
-        mass = area * np.exp(np.minimum(away * (pull - away / (2 * variances)) - n * loss + node**2 / 2, 50))
-        total += mass, mass * node, mass * node**2, mass * rise, mass * rise**2
-    shift, square, rise, rise_square = total[1:] / total[0]
+    away = np.multiply.outer(NODES, sd)
+    rise = np.expm1(away)
+    rise *= rate
+    loss = rise
+    if proportions:
+        loss = np.log1p(rise)
+        rise *= (1 - rate) / (1 + rise)
+    # The log of the posterior over its normal approximation is a quadratic in the node, less the loss.
+    terms = np.array([sd * (k - (mode - means) / variances), (1 - sd**2 / variances) / 2])
+    mass = np.tensordot(POWERS[1:].T, terms, 1)
+    mass -= n * loss
+    np.exp(np.minimum(mass, 50, out=mass), out=mass)
+    total, shift, square = np.tensordot(POWERS * AREAS, mass, 1)
+    mass *= rise
+    rise, rise_square = np.tensordot(AREAS, mass, 1) / total, np.tensordot(AREAS, mass * rise, 1) / total
+    shift, square = shift / total, square / total
     at_mode = k * mode - n * (np.logaddexp(0, mode) if proportions else rate)
-    logs = at_mode - (mode - means) ** 2 / (2 * variances) + np.log(total[0] * sd / np.sqrt(variances))
+    logs = at_mode - (mode - means) ** 2 / (2 * variances) + np.log(total * sd / np.sqrt(variances))
     precisions = np.maximum(curvature / np.maximum(square - shift**2, 0.1) - 1 / variances, 0)
     scores = (mode + shift * sd - means) / variances
     seen = n > 0

@@ -127,8 +127,12 @@ class UnitPosterior(MixtureUncertainty):
         components, places = len(given.logs), np.arange(chosen.size).reshape(*chosen.shape, 1)
         if components > 1:
             gap, rise, logs = (part.astype(np.float32)[..., None] for part in given[:3])
-            logs = logs - np.square(gap + rise * shared.astype(np.float32)) / 2
-            below = np.exp(np.maximum(logs - logs.max(0), -60))
+            below = rise * shared.astype(np.float32)
+            below += gap
+            np.subtract(2 * logs, np.square(below, out=below), out=below)
+            below -= below.max(0)
+            below *= 0.5
+            np.exp(np.maximum(below, -60, out=below), out=below)
             for component in range(1, components):
                 below[component] += below[component - 1]
             passed = below[:-1] < uniform.astype(np.float32) * below[-1]
