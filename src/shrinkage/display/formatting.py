@@ -88,8 +88,12 @@ def percent(p: float) -> str:
 
 def interval_text(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
     """An estimate and its limits, for a sentence."""
-    row = pd.DataFrame({"estimate": [estimate], "lower": [lower], "upper": [upper]}, dtype=float)
-    first, second, third = (column.cells[0] for column in format_table(row).values)
+    row = dict(
+        zip(("estimate", "lower", "upper"), np.array([[estimate], [lower], [upper]], float), strict=True)
+    )
+    measured = beside_errors(row)
+    texts = (measured[name] if name in measured else _float_text(name, row[name]) for name in row)
+    first, second, third = (text[0].as_py() for text in texts)
     return first, second, third
 
 

@@ -38,6 +38,14 @@ def trigamma(x: Floats) -> Floats:
     return far + sum(1 / (x + k) ** 2 for k in range(5))
 
 
+def _log_gamma_ratio(shape: Floats, half_df: Floats) -> Floats:
+    """(nodes, units). Where the units share each node's shape, a grid's nodes have few distinct ones."""
+    if shape.shape[1] > 1:
+        return gammaln(shape + half_df) - gammaln(shape)
+    distinct, at = np.unique(shape[:, 0], return_inverse=True)
+    return (gammaln(distinct[:, None] + half_df) - gammaln(distinct[:, None]))[at]
+
+
 class LogInverseGamma:
     """The logarithm of an inverse-gamma variable, by its shape and the log of its scale."""
 
@@ -125,17 +133,26 @@ class Dispersion(Uncertainty):
     @abstractmethod
     def point_estimate(self) -> Floats: ...
 
+    def _priors(self, level: Floats, spread: Floats, units: Some) -> list[tuple[Floats, Floats]]:
+        """The shape and scale for the crowd, and for the freaks."""
+        shape, centre, freak_shape = self.prior_at(level, spread, units)
+        return [(a, a * centre) for a in (shape, freak_shape)]
+
+    def _evidence(self, level: Floats, spread: Floats, units: Some) -> list[Floats]:
+        """Its log, (nodes, units), for the crowd and for the freaks."""
+        half_df, half_squares, parts = self._half_df[units], self._half_squares[units], []
+        for (a, scale), share in zip(self._priors(level, spread, units), (1 - FREAKS, FREAKS), strict=True):
+            evidence = _log_gamma_ratio(a, half_df) - half_df * np.log(scale)
+            evidence += np.log(share) - (a + half_df) * np.log1p(half_squares / scale)
+            parts.append(evidence)
+        return parts
+
     def _update(self, level: Floats, spread: Floats, units: Some) -> tuple[Floats, Floats, Floats]:
         """Log evidence, and the posterior's shape and scale: (crowd or freak, nodes, units)."""
-        shape, centre, freak_shape = self.prior_at(level, spread, units)
-        half_df, half_squares, parts = self._half_df[units], self._half_squares[units], []
-        for a, share in ((shape, 1 - FREAKS), (freak_shape, FREAKS)):
-            scale, after = a * centre, a + half_df
-            evidence = gammaln(after) - gammaln(a) - half_df * np.log(scale)
-            evidence += np.log(share) - after * np.log1p(half_squares / scale)
-            parts.append((evidence, after, scale + half_squares))
-        evidence, after, scale = (np.stack(pair) for pair in zip(*parts, strict=True))
-        return evidence, after, scale
+        priors = self._priors(level, spread, units)
+        shape = np.stack([a + self._half_df[units] for a, _ in priors])
+        scale = np.stack([b + self._half_squares[units] for _, b in priors])
+        return np.stack(self._evidence(level, spread, units)), shape, scale
 
     def _nodes(self, sample: Floats) -> tuple[Floats, Floats, Floats]:
         """The prior's levels and spreads, and their weights. Sinh scales resolve a narrow peak."""
@@ -149,7 +166,7 @@ class Dispersion(Uncertainty):
         def log_density(grid: Floats) -> Floats:
             level, spread = (fine * np.sinh(grid)).T[..., None]
             parts = np.array_split(units, 1 + len(units) * len(grid) // CELLS)
-            evidence = sum(np.logaddexp(*self._update(level, spread, some)[0]).sum(1) for some in parts)
+            evidence = sum(np.logaddexp(*self._evidence(level, spread, some)).sum(1) for some in parts)
             return np.log(np.cosh(grid)).sum(1) + evidence
 
         grid, weights = midpoints(log_density, low, high, SIDE)
