@@ -1,4 +1,4 @@
-"""--save, and `shrinkage predict`."""
+"""--save, `shrinkage predict` and `shrinkage update`."""
 
 import io
 from pathlib import Path
@@ -51,6 +51,25 @@ def test_estimates_that_drift(run, rows):
     expected = sh.means(rows, "y", "shop", prior="normal", time="year", half_life=2).project(NEW).table
     found = table(run("predict", "saved", "new.csv", "--format", "csv"))
     assert found[["prediction", "lower"]].to_numpy() == pytest.approx(expected[["estimate", "lower"]])
+
+
+@pytest.mark.parametrize("options", [(), ("--time", "year"), ("--within", "size")], ids=str)
+def test_an_update_is_a_fit_to_all_the_rows(run, rows, options):
+    rows[:48].to_csv("old.csv", index=False)
+    rows[48:].to_csv("late.csv", index=False)
+    run("means", "old.csv", *MEANS[2:], *options, "--save", "saved")
+    found = table(run("update", "saved", "late.csv", "--save", "saved", "--format", "csv"))
+    pd.testing.assert_frame_equal(found, table(run(*MEANS, *options, "--format", "csv")), rtol=1e-4)
+    assert sh.load("saved").table.n.sum() == 60
+
+
+def test_scoring_by_a_saved_result(run):
+    run(*MEANS, "--save", "saved")
+    Path("late.csv").write_text("shop,y\n007,3\n")
+    for options, rows in {(): 11, ("--no-history",): 1}.items():
+        assert table(run("update", "saved", "late.csv", "--score", *options, "--format", "csv")).n[0] == rows
+    assert "nothing to keep" in run("update", "saved", "late.csv", "--score", "--save", "saved").err
+    assert "saved is unchanged" in run("update", "saved", "late.csv").err
 
 
 def test_a_mixed_model(run):

@@ -32,6 +32,7 @@ COMMANDS = (
     "backtest",
     "design",
     "predict",
+    "update",
 )
 INTERPRETED = 0.15  # seconds, or about half of what it takes to load Numba
 

@@ -46,12 +46,12 @@ def rows_for_fit(fit: "MixedFit", file: str, encoding: str | None, keep: list[st
 
 
 def rows_for_estimates(
-    result: "Estimates", file: str, encoding: str | None, keep: list[str]
+    result: "Estimates", file: str, encoding: str | None, keep: list[str], more: Sequence[str] = ()
 ) -> "pd.DataFrame":
     from shrinkage.storage.estimates.inputs import inputs_of
 
     units, codings, others = inputs_of(result)
-    return _read(file, encoding, keep, codings, None, units, others)
+    return _read(file, encoding, keep, codings, None, units, [*others, *more])
 
 
 def _read(
