@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot
 from scipy import special, stats
@@ -278,7 +278,7 @@ def test_refusals(k, n, options, message):
         fit(k, n, **options)
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.generate])  # Shrinking a failure takes five minutes.
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.31, 9)), min_size=2, max_size=12))
 def test_any_counts_give_sound_and_symmetric_answers(pairs):
     share, digits = np.array(pairs).T
