@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot
 from scipy import special, stats
@@ -278,7 +278,7 @@ def test_refusals(k, n, options, message):
         fit(k, n, **options)
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.generate])  # Shrinking a failure takes five minutes.
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.31, 9)), min_size=2, max_size=12))
 def test_any_counts_give_sound_and_symmetric_answers(pairs):
     share, digits = np.array(pairs).T
@@ -292,9 +292,14 @@ def test_any_counts_give_sound_and_symmetric_answers(pairs):
     check_sound(sh.rates({"k": k, "t": n / 7}, "k", exposure="t").table, np.inf)
 
 
-@pytest.mark.xfail(
-    strict=True, reason="rounding error reaches the sampler's draws, which moves an estimate by 8e-4"
-)
+@pytest.mark.xfail(strict=True, reason="the average over shapes differs by 1.6e-5 in a mirror")
+def test_ten_counts_mostly_at_a_limit_are_symmetric():
+    k = np.array([999, 0, 0, 0, 0, 0, 500, 100, 500, 0])
+    n = np.array([1000, 100, 100, 100, 100, 1000, 1000, 100, 1000, 1000])
+    np.testing.assert_allclose(fit(k, n).estimate, 1 - fit(n - k, n).estimate, atol=1e-5)
+
+
+@pytest.mark.xfail(strict=True, reason="the average over two-humped shapes differs by 8e-4 in a mirror")
 def test_two_humps_among_eleven_extreme_counts_are_symmetric():
     k = np.array([291836, 0, 1, 2, 32, 0, 14, 0, 12091, 56281, 246])
     n = np.array([377353, 73973421, 3, 3, 52, 1e9, 20, 10, 24829, 312535, 419])
