@@ -70,6 +70,18 @@ def test_alpha_reaches_known_efficiencies(size, least):
     assert book.attrs["efficiency"] >= least - 1e-9
 
 
+@pytest.mark.parametrize(
+    ("size", "bound"),
+    [
+        ((24, 6, 3, "ignored"), 46 / 61),  # Patterson and Williams: (t - 1)(r - 1) / (that + r(s - 1))
+        ((15, 5, 7, "ignored"), 15 / 21),  # Kirkman's BIBD
+        ((25, 5, 3, "fixed"), 4 / 6),  # the balanced lattice square
+    ],
+)
+def test_the_bound_at_which_no_search_is_needed(size, bound):
+    assert starts.replicated(*size).bound == pytest.approx(bound)
+
+
 def test_row_column_reaches_the_balanced_lattice_square():
     assert dense_efficiency(row_column(25, 5, 3, rng=1), columns=True) == pytest.approx((5 - 1) / (5 + 1))
 

@@ -11,7 +11,7 @@ from shrinkage.core.errors import ShrinkageError, counted
 from shrinkage.designs.bibds import choice
 from shrinkage.designs.bibds.catalogue import MOST_TREATMENTS
 from shrinkage.designs.bibds.parameters import Balance, Incidence, repeats
-from shrinkage.designs.requests import treatment_names, whole
+from shrinkage.designs.requests import incomplete_size, treatment_names, whole
 
 MOST_COMPLETE_PLOTS = 1_000_000
 
@@ -84,11 +84,7 @@ def bibd(
     """
     random = generator(rng)
     names = treatment_names(treatments, 3, MOST_TREATMENTS, "For more, use the resolvable design, alpha.")
-    k = whole("The block size", block_size, 2)
-    if k >= len(names):
-        raise ShrinkageError(
-            f"Blocks of {k:,} can hold all {len(names)} treatments. Use rcbd, or a smaller block size."
-        )
+    k = incomplete_size(block_size, len(names))
     lam = None if concurrence is None else whole("The concurrence", concurrence, 1)
     try:
         if lam is None:

@@ -51,3 +51,12 @@ def treatment_names(
 def spelled(names: Iterable[Hashable]) -> pd.Index:
     """Names that differ only by padding would be one treatment when the field book is read back."""
     return pd.Index([str(name).strip() for name in names], dtype=object)
+
+
+def incomplete_size(block_size: int, treatments: int) -> int:
+    size = whole("The block size", block_size, 2)
+    if size >= treatments:
+        raise ShrinkageError(
+            f"Blocks of {size:,} can hold all {treatments:,} treatments. Use rcbd, or a smaller block size."
+        )
+    return size

@@ -14,7 +14,7 @@ from shrinkage.core.errors import ShrinkageError, listing, unknown
 from shrinkage.designs.fields import end_to_end, randomised
 from shrinkage.designs.interchange import starts
 from shrinkage.designs.interchange.allocation import Allocation
-from shrinkage.designs.requests import spelled, treatment_names, whole
+from shrinkage.designs.requests import incomplete_size, spelled, treatment_names, whole
 
 MOST_TREATMENTS = 5_000
 MOST_REPLICATES = 20
@@ -56,12 +56,8 @@ def alpha(
     0.8421
     """
     random, names = generator(rng), treatment_names(treatments, 3, MOST_TREATMENTS)
-    size = whole("The block size", block_size, 2)
+    size = incomplete_size(block_size, len(names))
     blocks_per_row = min(whole("The number of blocks in a row", blocks_per_row, 1), len(names))
-    if size >= len(names):
-        raise ShrinkageError(
-            f"Blocks of {size:,} can hold all {len(names):,} treatments. Use rcbd, or a smaller block size."
-        )
     found = _resolvable(len(names), ceil(len(names) / size), replicates, "ignored")
     book = _field_book("alpha", found, _shuffled(names, random), random, found.efficiency)
     if (largest := book.attrs["block_size"]) < size:
@@ -159,7 +155,7 @@ def _resolvable(
     start = starts.connected(ordered)
     if not start.efficiency:
         raise ShrinkageError(f"The search found no layout in which all treatments can be compared. {remedy}")
-    return _improved(start)
+    return start if start.efficiency > start.bound - 1e-12 else _improved(start)  # as a lattice does
 
 
 def _partly_replicated(

@@ -53,6 +53,14 @@ class Allocation:
             effects += (self.replicate.max() + 1) * self.column.max()
         return int(len(self.row) - effects)
 
+    @property
+    def bound(self) -> float:
+        """On the efficiency of complete replicates: their loss, spread over all the contrasts it can be."""
+        contrasts, replicates = self.treatment.max(), self.replicate.max() + 1
+        groups = (replicates - 1) * contrasts - self.error_df  # their degrees of freedom within replicates
+        affected = min(contrasts, groups)
+        return float(contrasts / (contrasts - affected + affected / (1 - groups / replicates / affected)))
+
     def precisions(self) -> Floats:
         """P. On one of a set of aliased groups, a precision only fixes their origin."""
         found = np.zeros(self.groups.max() + 1)
