@@ -52,11 +52,19 @@ def three_sites(rng, trend):
     return pd.concat(parts), own + np.mean(levels)
 
 
+def stars(rng):
+    """The first three of sixty entries stand far above the rest."""
+    data, means = field(60, 2, 10, rng, trend=0, genetic=0.4)
+    lead = 4.0 * (np.arange(60) < 3)
+    return data.assign(**{"yield": data["yield"] + lead[data["gen"]]}), means + lead
+
+
 SERIES = {"environment": "site"}
 FIELDS = {
     "No trend": (lambda rng: field(30, 3, 9, rng, trend=0), {}),
     "AR1 x AR1 and noise": (lambda rng: field(30, 3, 9, rng, trend=2), {}),
     "A slope and a patch": (hillside, {}),
+    "Three stars, no trend": (stars, {}),
     "Three sites, no trend": (lambda rng: three_sites(rng, 0), SERIES),
     "Three sites with trends": (lambda rng: three_sites(rng, 2), SERIES),
 }
@@ -73,9 +81,11 @@ def scores(data, true, options):
     return spatial, *errors, covered.mean(), covered[leaders].mean()
 
 
-def fields(repeats):
+def fields(repeats, only):
     rows = []
     for name, (simulate, options) in FIELDS.items():
+        if only not in name:
+            continue
         count = repeats // 2 if options else repeats
         found = [scores(*simulate(np.random.default_rng(seed)), options) for seed in range(count)]
         kept, error, plain, covered, leaders = np.mean(found, 0)
@@ -85,6 +95,35 @@ def fields(repeats):
     print(
         markdown_table(["Field", "Trials", "Trend kept", "Squared error", "Coverage", "Of the top 3"], rows)
     )
+
+
+def f_tests(repeats):
+    """How often the F test rejects at 5%, where the entries are alike and where they are not."""
+    augmented = sh.designs.augmented(40, 4, 5, rng=1)
+    repeated = sh.designs.partially_replicated(40, 20, 6, rng=1)
+    complete = field(20, 3, 10, np.random.default_rng(0), 0)[0]
+    cases = {
+        "Augmented, rows and columns": (augmented, False),
+        "Partially replicated, a trend": (repeated, True),
+        "Three blocks, a trend": (complete, True),
+    }
+    rows = []
+    for name, (plan, trend) in cases.items():
+        plan = plan.rename(columns={"treatment": "gen", "column": "col"})
+        gen, shares = pd.factorize(plan["gen"])[0], []
+        lines = sum(np.equal.outer(*[plan[side].to_numpy()] * 2) * 1.0 for side in ("row", "col"))
+        root = np.linalg.cholesky((4 * smooth(plan, 0.7, 0.7) if trend else lines) + np.eye(len(plan)))
+        for genetic, count in ((0, repeats), (1.5, repeats // 4)):
+            rejected = 0
+            for rng in map(np.random.default_rng, range(count)):
+                y = rng.normal(0, genetic, gen.max() + 1)[gen] + root @ rng.normal(size=len(plan))
+                result = sh.trial(
+                    plan.assign(y=y), "y", row="row", column="col", spatial=trend, as_given=True
+                )
+                rejected += "gls" in result.average_sed and result.classical["p_value"] < 0.05
+            shares.append(f"{rejected / count:.0%}")
+        rows.append([name, *shares])
+    print(markdown_table(["Field", "Entries alike", "Entries differ"], rows))
 
 
 def series(path):
@@ -120,6 +159,8 @@ def wheat(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=50)
+    parser.add_argument("--only", default="", help="the fields with this in their names")
+    parser.add_argument("--f-tests", type=int, default=0, metavar="REPEATS")
     parser.add_argument("--series", type=Path)
     parser.add_argument("--wheat", type=Path)
     arguments = parser.parse_args()
@@ -127,5 +168,7 @@ if __name__ == "__main__":
         series(arguments.series)
     if arguments.wheat:
         wheat(arguments.wheat)
+    if arguments.f_tests:
+        f_tests(arguments.f_tests)
     if arguments.repeats:
-        fields(arguments.repeats)
+        fields(arguments.repeats, arguments.only)

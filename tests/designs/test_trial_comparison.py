@@ -51,7 +51,9 @@ def test_the_comparison_uses_trials_estimates(size):
     gen = np.concatenate([rng.permutation(12) for _ in range(3)])
     book = pd.DataFrame({"gen": gen, "rep": plot // 12, "block": plot // size})[1:]
     ys = rng.normal(size=(35, 3)) + book.to_numpy()
-    estimators = Estimators(Plots(read_plots(book, "gen", "block", "rep"), "gen", "block", "rep"), ys[:, 0])
+    estimators = Estimators(
+        Plots.read(read_plots(book, "gen", "block", "rep"), "gen", "block", "rep"), ys[:, 0]
+    )
     tables = [sh.trial(book.assign(y=y), "y", replicate="rep").table for y in ys.T]
     assert_allclose(estimators.eblup(ys), [table["estimate"] for table in tables], atol=1e-4)
     assert_allclose(estimators.gls(ys), [table["gls"] for table in tables], atol=1e-4)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from simulated_trials import crossed, harvest, indicators
 
 import shrinkage as sh
+from shrinkage.tables.labels import factorize
 from shrinkage.trials.field_lines import line_places
 from shrinkage.trials.maps import field_grids
 
@@ -63,6 +64,7 @@ def test_a_field_with_missing_plots(nugget):
     assert_allclose(result.plots()["studentised"], dense.p @ y / np.sqrt(np.diag(dense.p)), rtol=0.1)
 
     fixed = result._fixed.fit
+    assert_allclose(fixed.varcomp()["rho_row"].iloc[-1], result.varcomp()["rho_row"].iloc[-1])
     assert fixed.varcomp()[["rho_row", "rho_col"]].iloc[-1].between(0, 0.95).all()
     inverse = np.linalg.inv(of_terms(fixed, data) + of_field(fixed, data))
     covariance = np.linalg.inv(z.T @ inverse @ z)
@@ -98,11 +100,28 @@ def test_a_fields_lines_may_be_named():
         (["A", "B", "D"], [0, 1, 3]),
         ([1.5, 6.0, 3.0], [0, 2, 1]),
         (["N10", "N2", "S1"], [1, 0, 2]),
+        (["IX", "V", "VI", "XIV"], [4, 0, 1, 9]),
+        (["Bed iv", "Bed i", "Bed ii"], [3, 0, 1]),
+        (["Row D", "Row A", "Row B"], [3, 0, 1]),
+        (["C", "D", "E"], [0, 1, 2]),
+        (["top", "middle", "low", "foot", "foot", "low"], None),  # in the alphabet's order, backwards
+        (["north", "mid", "south", "north", "mid", "south"], [0, 1, 2, 0, 1, 2]),
+        (["one", "two", "three", "four", "two", "four", "one", "three", "one"], None),
+        (pd.Categorical(["mid", "top", "low"], ["top", "mid", "low"], ordered=True), [1, 0, 2]),
     ],
 )
 def test_counted_lines_keep_their_gaps(labels, places):
-    found = line_places(pd.Index(labels))
-    assert (found - found.min()).tolist() == places
+    lines = factorize(pd.Series(labels), "row")
+    found = line_places(lines)
+    assert (found if found is None else (found - found.min())[lines.codes].tolist()) == places
+
+
+def test_lines_in_no_known_order_get_no_correlation():
+    data = field(12, 3, 6, np.random.default_rng(0), trend=3)[0].sample(frac=1, random_state=0)
+    data["row"] = np.array(["ash", "oak", "elm", "fir", "yew", "box"])[data["row"]]
+    result = sh.trial(data, row="row", column="col")
+    assert "nothing shows the order of 'row'" in " ".join(result.summary().facts)
+    assert field_grids(result, "value", 1)[""].shape == (6, 6)
 
 
 def test_a_single_line_of_plots():
@@ -110,6 +129,12 @@ def test_a_single_line_of_plots():
     result = sh.trial(data, row="row", column="col")
     assert result.varcomp()["rho"].iloc[-1] == pytest.approx(0.8, abs=0.15)
     assert "with the next col" in repr(result)
+
+    samples = pd.concat([data.assign(**{"yield": data["yield"] + k * np.sin(data.index)}) for k in (-1, 1)])
+    sampled = sh.trial(samples, row="row", column="col", subsamples=True)
+    assert_allclose(sampled.table, result.table, rtol=1e-3)
+    assert "120 samples in all, and their means are analysed" in " ".join(sampled.summary().facts)
+    assert len(sampled.plots()) == 60
 
 
 def test_a_mistyped_plot_stands_out_from_a_trend():

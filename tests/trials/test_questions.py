@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -240,6 +241,21 @@ def test_what_is_scored_on_each_sample_does_not_stop_a_trial():
         assert sh.trial(data, subsamples=True).design.plots == 72
 
 
+def test_samples_that_share_a_place_in_the_field_are_offered():
+    plots = crossed(block=3, gen=8, sample=2).eval("row = block").eval("col = (gen + block) % 8")
+    data = harvest(plots, {"gen": 2}, np.random.default_rng(0))[0]
+    assert "subsamples=True" in asked(data, row="row", column="col")
+    assert "the same row and column" in asked(data.drop(columns="sample"), row="row", column="col")
+
+
+def test_a_strip_plot_is_offered_and_does_not_hide_behind_a_covariate():
+    plots = crossed(block=3, gen=6, nitro=3)
+    data = harvest(plots, {"gen": 2, "block:gen": 2}, np.random.default_rng(0))[0]
+    data["yield"] += 10 * data["nitro"]
+    assert "(1 | block:gen) + (1 | block:nitro)'" in asked(data)
+    assert "too alike to be separate plots" in asked(data, covariates="nitro")
+
+
 def test_there_is_a_way_to_say_no():
     data = sites(np.random.default_rng(0))
     assert "--no-replicate (replicate=False)" in asked(data)
@@ -249,14 +265,14 @@ def test_there_is_a_way_to_say_no():
 
 
 def book(plan, *sizes):
-    return lambda rng: plan(*sizes, rng=rng).rename(columns={"treatment": "gen"})
+    return cache(lambda: plan(*sizes, rng=0).rename(columns={"treatment": "gen"}))
 
 
 SOUND = {
-    "complete blocks": lambda rng: crossed(block=6, gen=8),
-    "a block at each site": lambda rng: crossed(block=4, gen=8).eval("site = block"),
-    "a repeated control": lambda rng: crossed(block=4, gen=9).assign(gen=lambda d: d["gen"].clip(2)),
-    "two plots of each in a block": lambda rng: crossed(block=3, gen=12).eval("gen = gen // 2"),
+    "complete blocks": lambda: crossed(block=6, gen=8),
+    "a block at each site": lambda: crossed(block=4, gen=8).eval("site = block"),
+    "a repeated control": lambda: crossed(block=4, gen=9).assign(gen=lambda d: d["gen"].clip(2)),
+    "two plots of each in a block": lambda: crossed(block=3, gen=12).eval("gen = gen // 2"),
     "bibd": book(sh.designs.bibd, 7, 3),
     "alpha": book(sh.designs.alpha, 12, 4, 3),
     "row-column": book(sh.designs.row_column, 12, 3, 3),
@@ -267,7 +283,7 @@ SOUND = {
 
 @pytest.mark.parametrize("kind", SOUND)
 def test_a_sound_trial_is_not_stopped_by_its_other_columns(kind):
-    plan = SOUND[kind](np.random.default_rng(0))
+    plan = SOUND[kind]()
     for seed in range(5):
         rng = np.random.default_rng(seed)
         data = harvest(plan, {"gen": 2, "block": 2}, rng)[0].sample(frac=1, random_state=rng)
@@ -284,7 +300,7 @@ def test_a_sound_trial_is_not_stopped_by_its_other_columns(kind):
 
 @pytest.mark.parametrize("kind", ["alpha", "row-column", "augmented", "partially replicated"])
 def test_field_books_go_straight_in(kind):
-    plan = SOUND[kind](np.random.default_rng(0))
+    plan = SOUND[kind]()
     data, truth = harvest(plan, {"gen": 4, "row": 2, "column": 2}, np.random.default_rng(0), noise=0.5)
     result = sh.trial(
         data, replicate="replicate", row="row", column="column", checks=plan.attrs.get("checks")

@@ -61,7 +61,7 @@ def compare_estimators(
     if len(variance) > 1 or not variance[0]:
         raise ShrinkageError(f"residual_variance must be one number above zero, not {residual_variance!r}.")
     replicate = None if replicate is False else replicate
-    layout = Plots(read_plots(design, treatment, block, replicate), treatment, block, replicate)
+    layout = Plots.read(read_plots(design, treatment, block, replicate), treatment, block, replicate)
     layout.check_comparable()
     total, plots = len(rhos) * data_sets, len(layout.block)
     require(48.0 * total, f"Simulating {total:,} trials", "Use fewer data_sets.")

@@ -78,8 +78,8 @@ def _from_table(data: Any, treatment: Any, block: Any, replicate: Any) -> Any:
     table = read_plots(data, treatment, block, replicate)
     if table.left_out:
         raise ShrinkageError(f"The layout has {left_out(table)}. Fill in each plot, or leave it out.")
-    layout = Plots(table, treatment, block, replicate)
-    if replicate is None and (column := splitting_column(table, layout, None)) is not None:
+    layout = Plots.read(table, treatment, block, replicate)
+    if replicate is None and (column := splitting_column(table, layout)) is not None:
         raise ShrinkageError(
             f"The labels in {block!r} seem to start again in each {column!r}. Pass replicate={column!r}, "
             "or drop that column if they do not."

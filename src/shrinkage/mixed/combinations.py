@@ -14,9 +14,12 @@ from shrinkage.engine.model.combinations import Combinations, DenseCombinations,
 from shrinkage.engine.objectives.linear import LinearProblem
 from shrinkage.engine.solve.conditional import MOST_CELLS
 from shrinkage.mixed.fit import MixedFit
+from shrinkage.mixed.inference.level_evidence import LevelEvidence, level_evidence
 from shrinkage.mixed.inference.ranef import CombinationUncertainty
 from shrinkage.mixed.inference.refits import linear_model
+from shrinkage.mixed.inference.shapes import MOST_LEVERAGE, ShapedEffects, ShapeEvidence, shaped_effects
 from shrinkage.mixed.record import linear_predictor
+from shrinkage.populations.flexible.population import FEWEST_UNITS
 
 ROUNDING = 1e-13  # of a mean's variance: all that is left of a difference's where the means are alike
 
@@ -114,6 +117,22 @@ class LinearEffects:
 
     def uncertainty(self, wanted: Combinations) -> CombinationUncertainty:
         return NoisyUncertainty(self._record, wanted)
+
+    def shaped(self, name: str, levels: Integers) -> ShapedEffects | None:
+        """Some independent levels' effects, if clearly not normal, with only the error of their own mean."""
+        record, group = self._record, self._structure.find_group(name)
+        own = LevelEvidence(
+            *(part[levels] if np.ndim(part) else part for part in level_evidence(record, group, 0))
+        )
+        if not (own.variance and own.weight.all()):
+            return None
+        noise = 1 / np.median(own.weight)
+        own = own._replace(shared=np.full(len(levels), noise / len(levels)))
+        if np.sum(own.leverage < MOST_LEVERAGE) < FEWEST_UNITS:
+            return None
+        normal = self.uncertainty(self._structure.level_effects(group, 0)[levels])
+        found = ShapeEvidence(own, float(np.sqrt(own.variance + noise)), centred=False)
+        return shaped_effects(record, group, 0, normal, only_clear=True, found=found)
 
     def mean_squared_error(self, wanted: Combinations, shared: WeightedSums) -> Floats:
         """Of each combination plus one sum, with the uncertainty in the variances."""

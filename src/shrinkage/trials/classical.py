@@ -6,47 +6,38 @@ from scipy.special import fdtrc, stdtr, stdtrit
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.core.errors import ShrinkageError
 from shrinkage.mixed.combinations import Residuals
 from shrinkage.trials.least_squares import error_line
 from shrinkage.trials.means import FixedMeans
-from shrinkage.trials.models import Models
-from shrinkage.trials.plots import pairs_of
+from shrinkage.trials.plots import first_rows, pairs_of
 
 FALSE_ALARM = 0.01  # the chance that a trial with normal errors has an outlier
 BORROWED = 20  # degrees of freedom that an environment's scale takes from the whole series
 FLOOR = 0.01  # of the residual variance: the least that the other rows are taken to leave
 
 
-def error_df(models: Models, y: Floats) -> int:
+def error_df(means: FixedMeans) -> float:
     """Of the stratum in which treatments are compared: the plots, or an interaction with environments."""
-    layout, rows = models.layout, models.layout.first_rows
-    treatment, y, found = layout.treatment[rows], layout.plot_means(y), []
+    models, layout = means.models, means.models.layout
     if models.series:
+        found = []
         for roles in {layout.environment_roles, *((role,) for role in layout.environment_roles)}:
             place = layout.cells(roles)[0]
-            cells = np.unique(pairs_of(layout.treatment, place), return_index=True)[1]
+            cells = first_rows(pairs_of(layout.treatment, place))
             found.append(error_line(np.zeros(len(cells)), [layout.treatment[cells], place[cells]]).df)
         return min((df for df in found if df > 0), default=0)
-    factors = [term.codes[rows] for term in models.terms.values() if not term.has_treatment]
-    spent = len(models.covariates) + (len(models.sides) + int(models.nugget) if models.spatial else 0)
-    return error_line(y, [treatment, layout.replicate[rows], *factors]).df - spent
-
-
-def check_lines_leave_error(models: Models, y: Floats) -> None:
-    """With few repeated plots, fixed treatments and the rows and columns can fit every plot exactly."""
-    if not models.series and (models.lines or models.spatial) and error_df(models, y) < 1:
-        raise ShrinkageError(
-            f"There is no GLS estimate, F test or LSD, because {models.treatment!r} and the rows and columns "
-            "leave no degrees of freedom for error."
-        )
+    if not models.shares_variances:
+        return max(models.plot_df, 0)
+    # A shrunk effect costs only part of a degree of freedom.
+    df = means.residuals.left.sum() - (len(models.sides) if models.spatial else 0)
+    return df if df >= 1 else 0
 
 
 def analysis(means: FixedMeans, level: float) -> pd.Series:
     """Wald's F, for the hypothesis that all the treatments have one mean."""
     models, y, layout = means.models, means.y, means.models.layout
     count = len(layout.labels)
-    df, den_df = count - 1, max(error_df(models, y), 0)
+    df, den_df = count - 1, error_df(means)
     statistic = max(means.effects.wald_statistic(), 0) / df
     plot = np.mean(layout.plot_means(means.error_variances) / np.bincount(layout.plot))
     if layout.subsamples:

@@ -24,9 +24,9 @@ def separate_analyses(models: Models, y: Floats) -> pd.DataFrame:
     environment, treatment, y = layout.environment[rows], layout.treatment[rows], layout.plot_means(y)
     within = (term for term in models.terms.values() if not nested(layout.environment, term.codes))
     factors = [treatment, *(term.codes[rows] for term in within if not term.has_treatment)]
-    x = np.array([layout.plot_means(x / x.std()) for x in models.covariates.values()]).T
+    x = layout.covariate_means(models.covariates.values())
     errors = [
-        error_line(y[here], [codes[here] for codes in factors], x[here] if x.size else None)
+        error_line(y[here], [codes[here] for codes in factors], x[here])
         for here in pd.Series(environment).groupby(environment).indices.values()
     ]
     found = {

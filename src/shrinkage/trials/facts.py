@@ -36,7 +36,11 @@ def of_model(choice: Choice, means: RandomMeans) -> list[str]:
     if models.several_variances:
         variances = pd.Series(layout.environment_means(means.error_variances), layout.environment_labels)
         facts.append(f"A residual variance for each environment, {extremes(variances)}")
-    if layout.subsamples:
+    if choice.sampled:
+        facts.append(
+            f"The plots have {counted(choice.sampled.size, 'sample')} in all, and their means are analysed"
+        )
+    elif layout.subsamples:
         facts.append(f"The plots have {counted(layout.size, 'sample')} in all")
     return facts
 
@@ -50,11 +54,7 @@ def _of_field(choice: Choice) -> list[str]:
             f"Row and column effects left out, having no variance: {', '.join(choice.dropped_lines)}"
         )
     if models.spatial:
-        residual, names = choice.fit.varcomp().iloc[-1], models.sides
-        sides = " and ".join(
-            f"{value:.2f} with the next {name}"
-            for name, value in zip(names, residual.iloc[-len(names) :], strict=True)
-        )
+        sides = " and ".join(f"{rho:.2f} with the next {name}" for name, rho in choice.correlations.items())
         facts.append(f"Spatial correlation kept, {'with a' if models.nugget else 'with no'} nugget: {sides}")
         if choice.dropped_blocks:
             facts.append(f"Left out, having no variance beside it: {', '.join(choice.dropped_blocks)}")
@@ -67,7 +67,7 @@ def of_test(classical: pd.Series, level: float) -> str:
     if not classical["den_df"]:
         return "The layout leaves no degrees of freedom for an F test or an LSD"
     p_value = "p < 0.0001" if classical["p_value"] < 1e-4 else f"p = {classical['p_value']:.2g}"
-    df = f"{classical['df']:,.0f} and {classical['den_df']:,.0f} df"
+    df = f"{classical['df']:,.0f} and {round(classical['den_df'], 1):,g} df"
     cv = "" if np.isnan(classical["cv"]) else f"; CV {classical['cv']:.1f}%"
     lsd = f"LSD ({100 * (1 - level):g}%) {classical['lsd']:.4g}"
     return f"F = {classical['statistic']:.3g} on {df}, {p_value}; {lsd}{cv}"

@@ -28,7 +28,7 @@ def error_line(y: Floats, factors: list[Integers], covariates: Floats | None = N
     rows, y = np.arange(len(y)), y - y.mean()
     columns = [tally(rows, pd.factorize(codes)[0]).astype(float) for codes in factors]
     largest, *rest = sorted(columns, key=lambda matrix: -matrix.shape[1])
-    if covariates is not None:
+    if covariates is not None and covariates.size:
         rest.append(sparse.csr_array(covariates))
     counts = largest.sum(0)
     y = y - largest @ (largest.T @ y / counts)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from shrinkage.trials.field_lines import line_places
+from shrinkage.trials.plots import Plots
 from shrinkage.trials.result import Trial
 from shrinkage.trials.terms import field_roles
 
@@ -21,13 +21,17 @@ def field_grids(result: Trial, quantity: str, most: int) -> dict[str, pd.DataFra
         name = ", ".join(f"{layout.names[role]} {layout.labels_of(role, rows[here])[0]}" for role in roles)
         index = pd.MultiIndex.from_arrays([layout.labels_of(role, rows[here]) for role in ("row", "column")])
         grid = pd.Series(values[here], index).unstack()
-        grids[name] = grid.reindex(index=_lines(grid.index), columns=_lines(grid.columns))
+        grids[name] = grid.reindex(
+            index=_lines(layout, "row", grid.index), columns=_lines(layout, "column", grid.columns)
+        )
     return grids
 
 
-def _lines(labels: pd.Index) -> pd.Index:
+def _lines(layout: Plots, role: str, labels: pd.Index) -> pd.Index:
     """In order, with a place for any numbered line that has no plots."""
-    places = line_places(labels)
+    if role not in layout.places:
+        return labels
+    places = layout.places[role][layout.factors[role].levels.get_indexer(labels)]
     span = int(np.ptp(places)) + 1
     if np.array_equal(places, labels) and span <= 2 * len(labels):
         return pd.Index(int(places.min()) + np.arange(span), name=labels.name)

@@ -12,6 +12,7 @@ from shrinkage.core.memory import require
 from shrinkage.engine.model.combinations import Combinations
 from shrinkage.mixed import MixedFit
 from shrinkage.mixed.combinations import ROUNDING, LinearEffects, Residuals, WeightedSums
+from shrinkage.mixed.inference.shapes import ShapedEffects
 from shrinkage.tables.labels import kind_of, recast
 from shrinkage.trials.models import NUGGET, UNRELATED, Models, converged, variances_of
 from shrinkage.trials.plots import first_rows, nested
@@ -40,6 +41,14 @@ class Means:
         """Of each row, without the part that its neighbours predict."""
         nugget = self.variances.get(NUGGET, 0) * self.models.row_scales
         return self.effects.row_variances(given_neighbours=True) + nugget
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        """A nugget's effect is part of a plot's residual, in the proportion of their variances."""
+        found = self.effects.residuals()
+        if not self.models.nugget:
+            return found
+        return Residuals(*(part * self.error_variances / found.variances for part in found))
 
     @property
     def tested(self) -> Combinations:
@@ -83,6 +92,11 @@ class Means:
         fixed = np.zeros((len(self.fit.coefficients), len(self.y)))
         return WeightedSums(self.effects.sums(fixed, codes, shares), np.ones((1, len(self.y))))
 
+    def own_variances(self) -> Floats:
+        """Of the errors of the means on this trial's own ground."""
+        own, across = self.effects.covariances(self.own_ground(), self.wanted)
+        return self.effects.variances(self.wanted) + own + 2 * across[0]
+
     @cached_property
     def _trend(self) -> float:
         """The mean of a spatial trend over the plots. That of independent effects is estimated as zero."""
@@ -122,11 +136,14 @@ class FixedMeans(Means):
     def beside(cls, random: "RandomMeans") -> "FixedMeans":
         """The same model with fixed treatments. Environments' variances keep their proportions."""
         models = random.models
+        if models.shares_variances:
+            # With no intercept, a large mean would cost digits. A trend's own mean puts it back.
+            y = random.y - (random.y.mean() if models.spatial else 0)
+            return cls(models, random.y, models.fixed_treatments(y, like=random.fit))
         if models.variance_groups is not None:
             models = models.scaled(models.layout.environment_means(random.error_variances))
         try:
-            # With no intercept, a large mean would cost digits. A trend's own mean puts it back.
-            fit = converged(models.fixed_treatments, random.y - (random.y.mean() if models.spatial else 0))
+            fit = converged(models.fixed_treatments, random.y)
         except ShrinkageError as refusal:
             raise ShrinkageError(
                 f"There is no GLS estimate, for which {models.treatment!r} is fixed. {refusal}"
@@ -136,11 +153,7 @@ class FixedMeans(Means):
     @cached_property
     def errors(self) -> Floats:
         """For any blocks, as in the paper. A smooth trend leaves only this field's level well defined."""
-        variances = self.effects.variances(self.wanted)
-        if self.models.spatial:
-            own, across = self.effects.covariances(self.own_ground(), self.wanted)
-            variances += own + 2 * across[0]
-        return np.sqrt(variances)
+        return np.sqrt(self.own_variances() if self.models.spatial else self.effects.variances(self.wanted))
 
 
 class RandomMeans(Means):
@@ -174,23 +187,19 @@ class RandomMeans(Means):
         prior = 2 * (each[among].mean() - of_mean) * len(among) / (len(among) - 1)
         return float(1 - self.effects.difference_variance(self.wanted[among]) / prior) if prior > 0 else 0.0
 
+    def shaped_effects(self) -> ShapedEffects | None:
+        """The entries' effects, if they are clearly not normal. Relatives are no sample from a population."""
+        name = self.models.treatment
+        if self.models.relationship is not None:
+            return None
+        return self.effects.shaped(name, self._codes[name][self.entries])
+
     def reliability(self) -> Floats:
         errors = self.effects.variances(self.effects.sums(np.zeros_like(self._fixed), self._codes))
         shares = np.divide(
             errors, self.prior_variances, out=np.ones(len(errors)), where=self.prior_variances > 0
         )
         return np.maximum(1 - shares, 0)
-
-    @cached_property
-    def residuals(self) -> Residuals:
-        """With a nugget, those are the plots' errors, and the model's own residuals are the trend."""
-        if not self.models.nugget:
-            return self.effects.residuals()
-        scales, fixed = self.models.row_scales, np.zeros((len(self._fixed), len(self.y)))
-        wanted = self.effects.sums(fixed, {NUGGET: self.effects.codes(NUGGET)}, {NUGGET: np.sqrt(scales)})
-        variances = self.variances[NUGGET] * scales
-        left = 1 - self.effects.variances(wanted) / variances
-        return Residuals(self.effects.values(wanted), variances, left)
 
     def with_effects(self, treatments: Integers, codes: Mapping[str, Integers]) -> Combinations:
         """Some treatments' means, each with a level of some further terms."""

@@ -12,14 +12,15 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ConvergenceWarning, ShrinkageError
 from shrinkage.engine.model.priors import Flat
 from shrinkage.mixed import MixedFit, lmer
-from shrinkage.trials.field_lines import line_places
+from shrinkage.mixed.held import with_flat_term
 from shrinkage.trials.least_squares import error_line
-from shrinkage.trials.plots import Plots
+from shrinkage.trials.plots import Plots, evenly_crossed
 from shrinkage.trials.terms import LayoutTerm, field_roles, layout_terms
 
 # Columns that a model may need and the user's table does not have.
 CHECK, UNRELATED, NUGGET = "(check)", "(unrelated)", "(nugget)"
 GROUP, WEIGHT, SCALE = "(environment)", "(weight)", "(scale)"
+FEW_DF = 10  # within rows and columns, below which fixed treatments leave too little to fit their variances
 
 
 class Models:
@@ -50,6 +51,7 @@ class Models:
     ) -> None:
         self.layout, self.checks, self.relationship = layout, list(checks), relationship
         self.covariates = {f"covariate{k + 1}": x for k, x in enumerate((covariates or {}).values())}
+        self._given_response, self._given_covariates = response, covariates or {}
         given = {"response": response} | layout.names
         given |= zip(self.covariates, covariates or {}, strict=True)
         plain = all(
@@ -94,6 +96,25 @@ class Models:
         return [self.names[role] for role in ("row", "column") if layout.cells([*field, role])[1] > count]
 
     @property
+    def plot_df(self) -> int:
+        """What is left for error at one site, with every effect fixed."""
+        layout, rows = self.layout, self.layout.first_rows
+        factors = [layout.treatment, layout.replicate]
+        factors += [term.codes for term in self.terms.values() if not term.has_treatment]
+        return error_line(np.zeros(len(rows)), [codes[rows] for codes in factors]).df - len(self.covariates)
+
+    @property
+    def shares_variances(self) -> bool:
+        """Whether the model with fixed treatments takes its variances from that with random ones.
+
+        On its own it would fit a trend, or many lines, to few contrasts, and explain away their error.
+        """
+        if self.spatial or self.series or self.layout.subsamples:
+            return self.spatial
+        orthogonal = all(evenly_crossed(self.layout.treatment, self.terms[name].codes) for name in self.lines)
+        return not orthogonal and self.plot_df < FEW_DF
+
+    @property
     def several_variances(self) -> bool:
         return self.variance_groups is not None or self.scales is not None
 
@@ -106,6 +127,14 @@ class Models:
         other = copy(self)
         vars(other).update(attributes)
         return other
+
+    def of_plot_means(self) -> "Models":
+        """The same layout, with all its terms, where the samples of each plot are averaged."""
+        covariates = {name: self.layout.plot_means(x) for name, x in self._given_covariates.items()}
+        centred = {name: x - x.mean() for name, x in covariates.items()}
+        return Models(
+            self.layout.whole_plots(), self._given_response, centred, self.checks, self.relationship
+        )
 
     def without(self, names: Collection[str]) -> "Models":
         return self.changed(terms={name: term for name, term in self.terms.items() if name not in names})
@@ -128,16 +157,18 @@ class Models:
         related = None if self.relationship is None else {self.treatment: self.relationship}
         return self._fit(data, terms, relationships=related)
 
-    def fixed_treatments(self, y: Floats) -> MixedFit:
+    def fixed_treatments(self, y: Floats, like: MixedFit | None = None) -> MixedFit:
         """Model 5. The treatments are a term of zero precision, so thousands of them cost no more.
 
-        The coefficients are the replicates' and the covariates'.
+        The coefficients are the replicates' and the covariates'. `like` is a fit whose variances to keep.
         """
         data = self._data(y)
         later = {
             f"(replicate {k + 1})": 1.0 * (self.fixed_replicate == k) for k in range(1, self.fixed_replicates)
         }
         terms = ["0", *(f"`{name}`" for name in later), f"(1 | `{self.treatment}`)"]
+        if like is not None:
+            return with_flat_term(like, self.treatment, self._formula(terms), data | later, self._weights)
         return self._fit(data | later, terms, priors={self.treatment: Flat()})
 
     @property
@@ -172,8 +203,7 @@ class Models:
             data[self.names[role]] = pd.Categorical.from_codes(factor.codes, factor.levels)
         if self.spatial:
             for role in ("row", "column"):
-                lines = layout.factors[role]
-                data[self.names[role]] = line_places(lines.levels).astype(np.int64)[lines.codes]
+                data[self.names[role]] = layout.places[role].astype(np.int64)[layout.factors[role].codes]
         if self.nugget:
             data[NUGGET] = np.arange(layout.size)
         if self.variance_groups is not None:
@@ -192,20 +222,20 @@ class Models:
         each = self.variance_groups.is_unique
         return f"diag({self._group(self.layout.environment_roles)})" if each else f"diag(`{GROUP}`)"
 
-    def _fit(self, data: dict[str, Any], first: list[str], **options: Any) -> MixedFit:
-        """Every model of a trial is this one call."""
+    @property
+    def _weights(self) -> str | None:
+        return None if self.scales is None else WEIGHT
+
+    def _formula(self, first: list[str]) -> str:
         terms = [*first, *(f"`{name}`" for name in self._columns(list(self.covariates)))]
         terms += [f"(1 | {self._group(term.roles)})" for term in self.terms.values()]
         if self.nugget:
-            terms.append(f"(0 + `{SCALE}` | `{NUGGET}`)" if SCALE in data else f"(1 | `{NUGGET}`)")
-        return lmer(
-            f"`{self.names['response']}` ~ {' + '.join(terms)}",
-            data,
-            weights=WEIGHT if WEIGHT in data else None,
-            residual=self._residual(),
-            solver="exact",
-            **options,
-        )
+            terms.append(f"(1 | `{NUGGET}`)" if self.scales is None else f"(0 + `{SCALE}` | `{NUGGET}`)")
+        return f"`{self.names['response']}` ~ {' + '.join(terms)}"
+
+    def _fit(self, data: dict[str, Any], first: list[str], **options: Any) -> MixedFit:
+        formula, residual = self._formula(first), self._residual()
+        return lmer(formula, data, weights=self._weights, residual=residual, solver="exact", **options)
 
 
 def converged(model: Callable[[Floats], MixedFit], y: Floats) -> MixedFit:
@@ -234,3 +264,8 @@ def check_comparable(models: Models) -> None:
             raise ShrinkageError(
                 f"There is no GLS estimate, because {layout.names['treatment']!r} determines a covariate."
             )
+    if models.lines and layout.subsamples and not models.series and models.plot_df < 1:
+        raise ShrinkageError(
+            f"There is no GLS estimate, F test or LSD, because {models.treatment!r} and the rows and columns "
+            "leave no degrees of freedom for error."
+        )

@@ -14,6 +14,7 @@ from shrinkage.core.arrays import Floats, Integers
 from shrinkage.core.errors import ShrinkageError, counted, listing
 from shrinkage.formula import ModelData, Role
 from shrinkage.tables.labels import Labels, cross
+from shrinkage.trials.field_lines import line_places
 
 Kind = Literal["RCBD", "BIBD", "complete", "incomplete", "unbalanced", "unblocked"]
 
@@ -78,8 +79,26 @@ class Plots:
     whole trial, so a label that recurs in another environment or replicate is another block.
     """
 
-    def __init__(
-        self,
+    def __init__(self, names: dict[str, Any], factors: dict[str, Labels], subsamples: bool = False) -> None:
+        """`names` and `factors` are the column and the labels of each role."""
+        self.names, self.factors, self.subsamples = names, factors, subsamples
+        self.environment_roles = tuple(role for role in names if role.startswith("environment"))
+        self.labels: pd.Index = factors["treatment"].levels.rename(names["treatment"])
+        self.treatment: Integers = factors["treatment"].codes
+        self.size = len(self.treatment)
+        self.replicate_roles = self.given(*self.environment_roles, "replicate")
+        self.block_roles = self.given(*self.replicate_roles, "block")
+        self.plot_roles = self.given("treatment", *self.block_roles, "row", "column")
+        self.environment, self.environments = self.cells(self.environment_roles)
+        self.replicate, self.replicates = self.cells(self.replicate_roles)
+        self.block, self.blocks = self.cells(self.block_roles)
+        self.plot = self.cells(self.plot_roles)[0] if subsamples else np.arange(self.size, dtype=np.int32)
+        self.first_rows = first_rows(self.plot)
+        self.counts = np.bincount(self.treatment[self.first_rows])
+
+    @classmethod
+    def read(
+        cls,
         table: ModelData,
         treatment: Any,
         block: Any,
@@ -90,27 +109,26 @@ class Plots:
         column: Any = None,
         subsamples: bool = False,
         related: bool = False,
-    ) -> None:
-        self.environment_roles = tuple(f"environment{k + 1}" for k in range(len(environment)))
+    ) -> "Plots":
         names = {"treatment": treatment, "block": block, "replicate": replicate, "row": row, "column": column}
-        names |= zip(self.environment_roles, environment, strict=True)
-        self.names = {role: name for role, name in names.items() if name is not None}
-        self.factors: dict[str, Labels] = {
-            role: table.kept(name, Role.LABELS).trimmed() for role, name in self.names.items()
-        }
-        self.size, self.subsamples = len(table), subsamples
-        self.labels: pd.Index = self.factors["treatment"].levels.rename(treatment)
-        self.treatment: Integers = self.factors["treatment"].codes
-        self.replicate_roles = self.given(*self.environment_roles, "replicate")
-        self.block_roles = self.given(*self.replicate_roles, "block")
-        self.plot_roles = self.given("treatment", *self.block_roles, "row", "column")
-        self.environment, self.environments = self.cells(self.environment_roles)
-        self.replicate, self.replicates = self.cells(self.replicate_roles)
-        self.block, self.blocks = self.cells(self.block_roles)
-        self.plot = self.cells(self.plot_roles)[0] if subsamples else np.arange(self.size, dtype=np.int32)
-        self.first_rows = first_rows(self.plot)
-        self.counts = np.bincount(self.treatment[self.first_rows])
-        self._check(related)
+        names |= {f"environment{k + 1}": name for k, name in enumerate(environment)}
+        names = {role: name for role, name in names.items() if name is not None}
+        factors = {role: table.kept(name, Role.LABELS).trimmed() for role, name in names.items()}
+        layout = cls(names, factors, subsamples)
+        layout._check(related)
+        return layout
+
+    def whole_plots(self) -> "Plots":
+        """With one row for all the samples of a plot, in the order of `plot_means`."""
+        other = Plots(self.names, {role: own.take(self.first_rows) for role, own in self.factors.items()})
+        other.places = self.places
+        return other
+
+    @cached_property
+    def places(self) -> dict[str, Floats]:
+        """Of the levels of the rows and the columns, where their order is known."""
+        found = {role: line_places(self.factors[role]) for role in self.given("row", "column")}
+        return {role: places for role, places in found.items() if places is not None}
 
     def given(self, *roles: str) -> tuple[str, ...]:
         """Those of the roles that have a column."""
@@ -129,6 +147,11 @@ class Plots:
 
     def plot_means(self, values: Floats) -> Floats:
         return np.bincount(self.plot, values) / np.bincount(self.plot)
+
+    def covariate_means(self, covariates: Iterable[Floats]) -> Floats:
+        """(plots, covariates), on a common scale."""
+        columns = [self.plot_means(x / x.std()) for x in covariates]
+        return np.reshape(columns, (len(columns), len(self.first_rows))).T
 
     def environment_means(self, values: Floats) -> Floats:
         return np.bincount(self.environment, values) / np.bincount(self.environment)
@@ -189,8 +212,9 @@ class Plots:
     @property
     def balanced(self) -> bool:
         """Whether the raw means are unbiased, with a covariance of the form a I + b J."""
-        spread = tally(self.treatment, self.replicate).toarray()
-        return (self.design.complete or self.design.kind == "BIBD") and _common(spread) is not None
+        return (self.design.complete or self.design.kind == "BIBD") and evenly_crossed(
+            self.treatment, self.replicate
+        )
 
     def check_comparable(self) -> None:
         """Refuse a layout in which fixed treatments cannot all be compared within blocks."""
@@ -262,6 +286,12 @@ def pairs_of(first: Integers, second: Integers) -> Integers:
 def nested(inner: Integers, outer: Integers) -> bool:
     """Whether each level of `inner` lies within one level of `outer`."""
     return bool(tally(inner, outer).nnz == np.count_nonzero(np.bincount(inner)))
+
+
+def evenly_crossed(first: Integers, second: Integers) -> bool:
+    """Whether every pair of levels occurs equally often."""
+    cells = tally(first, second)
+    return bool(cells.nnz == np.prod(cells.shape) and _common(cells.data))
 
 
 def first_rows(codes: Integers) -> Integers:

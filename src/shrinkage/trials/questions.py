@@ -12,7 +12,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.trials.least_squares import error_line, p_value
-from shrinkage.trials.plots import Plots, first_rows, nested, pairs_of, tally
+from shrinkage.trials.plots import Plots, evenly_crossed, first_rows, nested, pairs_of, tally
 from shrinkage.trials.reused_labels import (
     NEARLY_FULL,
     STRAY,
@@ -55,8 +55,11 @@ def repeats(treatment: Integers, group: Integers) -> float:
 class PlotClues:
     """A layout's plots, with their responses and the table's other columns. A blank is one more label."""
 
-    def __init__(self, layout: Plots, y: Floats, others: dict[Any, Integers]) -> None:
+    def __init__(
+        self, layout: Plots, y: Floats, others: dict[Any, Integers], covariates: dict[Any, Floats]
+    ) -> None:
         self.layout, rows = layout, layout.first_rows
+        self._x = layout.covariate_means(covariates.values())
         self.y, self.treatment, self.block = layout.plot_means(y), layout.treatment[rows], layout.block[rows]
         self.environment, self.replicate = layout.environment[rows], layout.replicate[rows]
         self._within_plots = [name for name, codes in others.items() if not nested(layout.plot, codes + 1)]
@@ -72,8 +75,7 @@ class PlotClues:
         layout, cells = self.layout, pairs_of(self.block, self.treatment)
         if layout.subsamples or not (self.repeated and layout.given("block", "replicate")):
             return False
-        numbered = any(not nested(cells, plots) for plots in self._plot_numbers())
-        return not numbered and len(layout.given("row", "column")) < 2
+        return all(nested(cells, plots) for plots in self._plot_numbers())
 
     def codes(self, *names: Any) -> Integers:
         """Of a combination of columns, whether the layout uses them or not."""
@@ -91,7 +93,8 @@ class PlotClues:
         if not self.may_be_samples:
             return None
         if self._plot_numbers():
-            return Doubt(f"{self._repeating}, and the repeats have the same plot number")
+            same = "row and column" if self._mapped else "plot number"
+            return Doubt(f"{self._repeating}, and the repeats have the same {same}")
         if self.interaction(self.block) < EVIDENT:
             return Doubt(f"{self._repeating}, and the repeats are too alike to be separate plots")
         return None
@@ -99,8 +102,8 @@ class PlotClues:
     def interaction(self, group: Integers) -> float:
         """The p-value of the treatments' effects differing by group, within the environments."""
         factor = pairs_of(self.treatment, self.environment)
-        without = error_line(self.y, [self.block, factor])
-        return p_value(without, error_line(self.y, [self.block, pairs_of(factor, group)]))
+        without = error_line(self.y, [self.block, factor], self._x)
+        return p_value(without, error_line(self.y, [self.block, pairs_of(factor, group)], self._x))
 
     def describes_plots(self, name: Any) -> bool:
         return name not in self._within_plots
@@ -120,8 +123,15 @@ class PlotClues:
         within = names[self.layout.block_roles[-1]]
         return f"The levels of {names['treatment']!r} repeat within each level of {within!r}"
 
+    @property
+    def _mapped(self) -> bool:
+        return len(self.layout.given("row", "column")) == 2
+
     def _plot_numbers(self) -> list[Integers]:
-        return [self.codes(name) for name in self._others if PLOTS.fullmatch(str(name).strip())]
+        """A place in the field is as good as a number."""
+        found = [self.codes(name) for name in self._others if PLOTS.fullmatch(str(name).strip())]
+        names = self.layout.names
+        return [*found, self.codes(names["row"], names["column"])] if self._mapped else found
 
     def _merged_plots(self) -> Doubt | None:
         columns = tuple(filter(names_a_place, self._within_plots)) or tuple(self.merged_replicates[:1])
@@ -158,8 +168,7 @@ class PlotClues:
             return True
         # In a small trial a field's rows can be so balanced by chance, so the response must agree.
         codes = self.codes(name)
-        cells = tally(pairs_of(self.block, self.treatment), codes)
-        even = cells.nnz == np.prod(cells.shape) and cells.data.min() == cells.data.max()
+        even = evenly_crossed(pairs_of(self.block, self.treatment), codes)
         if not (even or (self.repeated and self.crosses_plots(name) and self._leaves_no_repeats((name,)))):
             return False
         factors = [self.block, self.treatment]

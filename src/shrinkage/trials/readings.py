@@ -106,7 +106,8 @@ def _as_treatment(evidence: PlotClues, second: Any, response: Any, within_blocks
         readings[f"a split plot with {whole!r} on whole plots"] = _fit(
             f"{formula} + (1 | {block}:{_quoted(whole)})"
         )
-    return readings
+    strips = " + ".join(f"(1 | {block}:{_quoted(whole)})" for whole in (treatment, second))
+    return readings | {"a strip plot, with each in strips across the other": _fit(f"{formula} + {strips}")}
 
 
 def _fit(formula: str) -> str:

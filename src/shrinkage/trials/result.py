@@ -54,9 +54,9 @@ class Trial(Estimates):
     _uncertainty: TrialUncertainty
 
     def __init__(
-        self, choice: Choice, y: Floats, index: pd.Index, notes: list[str], positive_part: bool, level: float
+        self, choice: Choice, index: pd.Index, notes: list[str], positive_part: bool, level: float
     ) -> None:
-        models, layout = choice.models, choice.models.layout
+        models, layout, y = choice.models, choice.models.layout, choice.y
         self._choice, self._models, self._layout, self.fit = choice, models, layout, choice.fit
         self.design, self.checks = layout.design, layout.labels[models.checks].tolist()
         self._y, self._index, self._positive_part = y, index, positive_part
@@ -64,22 +64,24 @@ class Trial(Estimates):
         self._no_gls = ""
         try:
             check_comparable(models)
-            classical.check_lines_leave_error(models, y)
             self._means("gls")
         except ShrinkageError as refusal:
             self._no_gls = str(refusal)
         # With a relationship, unrepeated lines are a sound design that needs no remark.
         unrepeated = models.relationship is not None and layout.counts.max() == 1
         matcher = Matcher(means.labels, [layout.names["treatment"]])
+        uncertainty = TrialUncertainty(means)
         super().__init__(
             means.labels,
-            TrialUncertainty(means),
+            uncertainty,
+            prior_shape=uncertainty.shape,
             prior=Normal(means.overall, float(np.sqrt(means.prior_variances[self._entries].mean()))),
             title=f"Means of {models.names['response']} by {models.treatment}",
             predictor=ByUnit(matcher, means.estimate, PriorMean(means.overall)),
             columns=self._details,
             level=level,
-            notes=[*notes, *self.fit.notes, *choice.notes],
+            # That blocks or interactions have no variance is in their table, and needs no remark.
+            notes=[*notes, *self.fit.ranef(models.treatment).notes, *choice.notes],
         )
         if self._no_gls and not unrepeated:
             self.notes.append(self._no_gls)
@@ -90,7 +92,8 @@ class Trial(Estimates):
         A small trial can shrink a real difference to nothing, so the error has Student's tails.
         """
         level = self.level if level is None else level
-        return with_students_tails(super().compare(a, b, level, rng), self._df, level)
+        found, df = super().compare(a, b, level, rng), comparison_df(self)
+        return found if df is None else with_students_tails(found, df, level)
 
     def versus(self, check: Hashable | None = None, best: Best | None = None) -> pd.DataFrame:
         """Every other treatment against one, by default the best of the checks.
@@ -108,19 +111,17 @@ class Trial(Estimates):
             check = (sign * self.estimate.loc[self.checks]).idxmax()
         at, estimate = self._position(check), self.estimate.to_numpy()
         others = np.delete(np.arange(len(self)), at)
-        gap, se = (
-            estimate[others] - estimate[at],
-            self._uncertainty.difference_errors(others, np.full_like(others, at)),
-        )
+        gap = estimate[others] - estimate[at]
+        expected, spread = self._uncertainty.gaps(others, np.full_like(others, at))
         found = {
             "difference": gap,
-            "se": se,
+            "se": np.hypot(spread, expected - gap),
             "percent": self._percent(estimate[at])[others],
-            "p_better": stdtr(self._df, sign * gap / se),
+            "p_better": stdtr(self._df, sign * expected / spread),
         }
         if self._models.series:
-            spread = np.sqrt(se**2 + 2 * self._environments.new_environment_variances()[:, None])
-            found["p_better_new"] = stdtr(self._df, sign * gap / spread).mean(0)
+            spread = np.sqrt(spread**2 + 2 * self._environments.new_environment_variances()[:, None])
+            found["p_better_new"] = stdtr(self._df, sign * expected / spread).mean(0)
         return pd.DataFrame(found, self.estimate.index[others])
 
     def selection(self, top: int, best: Best | None = None, rng: Seed = 0) -> pd.DataFrame:
@@ -231,6 +232,8 @@ class Trial(Estimates):
     def summary(self) -> Summary:
         summary = super().summary()
         found = [str(self.design), *summary.facts, *facts.of_precision(self.heritability, self.average_sed)]
+        if self.prior_shape:
+            found.append(f"The entries have {self.prior_shape}; intervals and probabilities allow for that")
         if covariance := self.means_covariance:
             found.append(
                 f"Covariance of the raw means: aI + bJ, with a = {covariance.a:,.5g}, b = {covariance.b:,.5g}"
@@ -320,8 +323,9 @@ class Trial(Estimates):
         return FixedMeans.beside(self._random)
 
 
-def comparison_df(trial: Trial) -> int:
-    return trial._df
+def comparison_df(trial: Trial) -> int | None:
+    """None where the entries have a shape of their own, which then gives the tails."""
+    return None if trial.prior_shape else trial._df
 
 
 def with_students_tails(compared: pd.Series, df: float, level: float) -> pd.Series:

@@ -20,11 +20,11 @@ MANY_TREATMENTS = 10  # fewer can fall evenly by chance
 UNLIKELY = 8  # expected coincidences; none at all then has a chance of about exp(-8)
 
 
-def splitting_column(table: ModelData, layout: Plots, response: Any) -> Any:
+def splitting_column(table: ModelData, layout: Plots) -> Any:
     """The coarsest other column that evidently splits the blocks, or None."""
     if has_complete_blocks(layout):
         return None
-    columns = other_columns(table, [response, *layout.names.values()])
+    columns = other_columns(table, list(layout.names.values()))
     found = (name for name, codes in columns.items() if splits(layout.treatment, layout.block, codes))
     return next(found, None)
 

@@ -100,13 +100,10 @@ def trial(
     used = [response, treatment, replicate, *(name for _, name in others)]
     if _is_absent_default(block, "block", data):
         if not _nothing_is_left(data, used, relationship is not None):
-            raise ShrinkageError(
-                f"There is no column 'block'. Give --block one of {listing(data.names, 10)} (block=), or "
-                "--no-block (block=None)."
-            )
+            raise _no_block(data, used)
         block = None
     table = read_plots(data, treatment, block, replicate, response, others)
-    layout = Plots(
+    layout = Plots.read(
         table,
         treatment,
         block,
@@ -125,8 +122,9 @@ def trial(
     y, notes = np.array(table.kept(response, Role.NUMBERS)), _missing_notes(table, layout)
     if layout.environments > 1:
         notes += failure_notes(layout, y)
+    centred = centred_covariates(table, covariates)
     if not as_given:
-        evidence = PlotClues(layout, y, other_columns(table, [block, *used]))
+        evidence = PlotClues(layout, y, other_columns(table, [block, *used]), centred)
         if doubt := evidence.doubt():
             raise ShrinkageError(question(evidence, doubt, response))
         if evidence.may_be_samples:
@@ -134,9 +132,10 @@ def trial(
                 "A treatment's repeats within a block are taken as separate plots. If they are samples from "
                 "one plot, give --subsamples (subsamples=True)."
             )
-    adjustments = centred_covariates(table, covariates), check_positions(checks, layout)
-    choice = choose(Models(layout, response, *adjustments, relationship), y, spatial, one_variance)
-    return Trial(choice, y, table.index, notes, positive_part, level)
+    models = Models(layout, response, centred, check_positions(checks, layout), relationship)
+    choice = choose(models, y, spatial, one_variance)
+    index = table.index[layout.first_rows] if choice.sampled else table.index
+    return Trial(choice, index, notes, positive_part, level)
 
 
 def _is_absent_default(name: Any, default: str, data: Columns) -> bool:
@@ -147,6 +146,13 @@ def _nothing_is_left(data: Columns, used: list[Any], related: bool) -> bool:
     """Some layout or a relationship was given, and there is no column that could be its blocks."""
     named = [name for name in used if name is not None and np.ndim(name) == 0]
     return (len(named) > 2 or related) and all(name in named for name in data.names)
+
+
+def _no_block(data: Columns, used: list[Any]) -> ShrinkageError:
+    named = [name for name in used if np.ndim(name) == 0]
+    spare = [name for name in data.names if name not in named]
+    blocks = f"--block one of {listing(spare, 10)} (block=), or " if spare else ""
+    return ShrinkageError(f"There is no column 'block'. Give {blocks}--no-block (block=None).")
 
 
 def _covariate_names(covariates: Any, data: Columns) -> list[Any]:

@@ -10,6 +10,7 @@ from shrinkage.core.sparse import ModelColumns, cross_products
 from shrinkage.core.threads import one_thread
 from shrinkage.engine.model.cholesky import LARGEST_SMALL, whiten
 from shrinkage.engine.model.parameters import Parameters
+from shrinkage.engine.model.point import Point
 from shrinkage.engine.model.priors import VariancePriors, blended
 from shrinkage.engine.objectives.fitted import Fitted, vanished
 from shrinkage.engine.objectives.gaussian import GaussianObjective, ProfiledObjective, ScaledObjective
@@ -109,9 +110,13 @@ class LinearFit(Record):
         return 0.0
 
 
-def fit_linear(problem: LinearProblem) -> LinearFit:
+def fit_linear(problem: LinearProblem, at: Point | None = None) -> LinearFit:
+    """`at` is a point for one response, to take in place of the optimum."""
     objective = problem.objective()
-    found = search(objective, problem.guess())
+    if at is None:
+        found = search(objective, problem.guess())
+    else:
+        found = Optimum(at, np.zeros(1), np.ones(1, np.bool_), np.zeros(1, np.intp), 0 * at.values)
     members = np.arange(len(found.value))
     with np.errstate(all="ignore"):
         parts = [

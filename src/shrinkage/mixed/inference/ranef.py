@@ -110,7 +110,7 @@ def group_effects(
     normal = LevelUncertainty(record, group, column)
     uncertainty: Uncertainty = normal
     if prior is None:
-        uncertainty = Blups(record, group, column, normal)
+        uncertainty = Blups(normal, partial(shaped_effects, record, group, column, normal, only_clear=True))
     elif prior == "auto":
         if not has_own_evidence(record, group):
             raise ShrinkageError(

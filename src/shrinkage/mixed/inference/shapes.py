@@ -1,6 +1,6 @@
 """Group effects whose population is not normal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -81,13 +81,13 @@ class ShapedEffects(Uncertainty):
 class Blups(Uncertainty):
     """The BLUPs, with their errors under the learned shape where the effects are clearly not normal."""
 
-    def __init__(self, record: FitRecord, group: int, column: int, normal: Uncertainty) -> None:
+    def __init__(self, normal: Uncertainty, learn: Callable[[], Uncertainty | None]) -> None:
         super().__init__(normal.estimate)
-        self._term, self._normal = (record, group, column), normal
+        self._normal, self._learn_shape = normal, learn
 
     @cached_property
-    def shaped(self) -> ShapedEffects | None:
-        return shaped_effects(*self._term, self._normal, only_clear=True)
+    def shaped(self) -> Uncertainty | None:
+        return self._learn_shape()
 
     def mean_squared_error(self) -> Floats:
         if self.shaped is None:
@@ -163,10 +163,15 @@ def shape_evidence(record: FitRecord, group: int, column: int) -> ShapeEvidence 
 
 
 def shaped_effects(
-    record: FitRecord, group: int, column: int, normal: Uncertainty, only_clear: bool = False
+    record: FitRecord,
+    group: int,
+    column: int,
+    normal: Uncertainty,
+    only_clear: bool = False,
+    found: ShapeEvidence | None = None,
 ) -> ShapedEffects | None:
     """None where a normal population fits, or the user has fixed its variance."""
-    if (found := shape_evidence(record, group, column)) is None:
+    if (found := found or shape_evidence(record, group, column)) is None:
         return None
     evidence, scale, centred = found
     units, usable = _likelihoods(evidence, scale), _usable(evidence)
