@@ -30,7 +30,7 @@ def test_stars_beside_checks_at_unequal_sites(tmp_path):
         for k, sd in enumerate([1, 1, 3])
     )
     result = sh.trial(data, environment="site", checks=[58, 59], as_given=True)
-    assert "intervals and probabilities allow for that" in " ".join(result.summary().facts)
+    assert "which intervals and chances allow for" in " ".join(result.summary().facts)
     assert_allclose(result.estimate[:58], result.prior.mean + result.fit.ranef("gen").estimate[:58])
     chances = result.selection(3)["p_top"]
     assert chances[[0, 1, 2]].min() > 0.99

@@ -17,7 +17,7 @@ from shrinkage.trials.plots import Plots
 # Falls in the REML criterion that chance gives one time in twenty.
 ONE_VARIANCE = 2.71  # which is on its boundary
 CORRELATIONS = {1: 3.84, 2: 5.99}
-WORTH_A_NUGGET = 1.0  # a smooth trend under much noise shows only as weak, positive correlations
+WORTH_A_NUGGET = 2.0  # a smooth trend under much noise shows only as weak, positive correlations
 FEWEST_UNREPEATED = 4  # environments, for variances that show only in how those disagree
 COLLAPSED = 0.01  # of an environment's mean square: a fitted variance that has run to its boundary
 

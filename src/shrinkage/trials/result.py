@@ -233,7 +233,7 @@ class Trial(Estimates):
         summary = super().summary()
         found = [str(self.design), *summary.facts, *facts.of_precision(self.heritability, self.average_sed)]
         if self.prior_shape:
-            found.append(f"The entries have {self.prior_shape}; intervals and probabilities allow for that")
+            found.append(f"The population has {self.prior_shape}, which intervals and chances allow for")
         if covariance := self.means_covariance:
             found.append(
                 f"Covariance of the raw means: aI + bJ, with a = {covariance.a:,.5g}, b = {covariance.b:,.5g}"
