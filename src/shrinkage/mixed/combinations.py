@@ -1,7 +1,7 @@
 """Sums of a fit's effects with their uncertainty, for the parts of the library that are built on `lmer`."""
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -121,9 +121,8 @@ class LinearEffects:
     def shaped(self, name: str, levels: Integers) -> ShapedEffects | None:
         """Some independent levels' effects, if clearly not normal, with only the error of their own mean."""
         record, group = self._record, self._structure.find_group(name)
-        own = LevelEvidence(
-            *(part[levels] if np.ndim(part) else part for part in level_evidence(record, group, 0))
-        )
+        parts: Iterable[Any] = level_evidence(record, group, 0)
+        own = LevelEvidence._make(part[levels] if np.ndim(part) else part for part in parts)
         if not (own.variance and own.weight.all()):
             return None
         noise = 1 / np.median(own.weight)
