@@ -105,7 +105,7 @@ def f_tests(repeats):
     cases = {
         "Augmented, rows and columns": (augmented, False),
         "Partially replicated, a trend": (repeated, True),
-        "Three blocks, a trend": (complete, True),
+        "Three blocks of 20, a trend": (complete, True),
     }
     rows = []
     for name, (plan, trend) in cases.items():
