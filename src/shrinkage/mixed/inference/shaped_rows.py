@@ -16,7 +16,7 @@ from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.estimates.uncertainty import Positions
 from shrinkage.mixed.inference.ranef import LevelUncertainty, level_errors
-from shrinkage.mixed.inference.shapes import Blups, ShapedEffects
+from shrinkage.mixed.inference.shapes import ShapedEffects, shaped_effects
 from shrinkage.mixed.record import FitRecord
 
 
@@ -49,7 +49,7 @@ def follows_shapes(record: FitRecord) -> bool:
 
 @remembered
 def _clear_shape(record: FitRecord, group: int, column: int) -> ShapedEffects | None:
-    return Blups(record, group, column, LevelUncertainty(record, group, column)).shaped
+    return shaped_effects(record, group, column, LevelUncertainty(record, group, column), only_clear=True)
 
 
 def shaped_errors(
