@@ -64,6 +64,35 @@ def test_a_matrix_from_write_table_has_no_heading_for_its_labels(read, sep, quot
     pd.testing.assert_frame_equal(found, read(matrix.to_csv()))
 
 
+PARENTS = pd.DataFrame({"sire": [None, None, "A", "A"], "dam": [None, None, "B", "C"]}, list("ABCD"))
+
+
+@pytest.mark.parametrize(("sep", "missing"), [(" ", "NA"), (" ", ""), ("\t", "")])
+def test_markers_and_pedigrees_from_write_table_have_row_names(read, sep, missing):
+    def written(table):
+        return read(table.to_csv(sep=sep, na_rep=missing, index_label=False))
+
+    markers = MARKERS.add_prefix("m").rename("L{}".format)
+    for table in (markers, markers.reset_index(names="id"), markers.reset_index(names="variety")):
+        found = written(table)
+        assert found.index.tolist() == markers.index.tolist()
+        assert_allclose(found, MATRIX)
+    numbered = PARENTS.reset_index(names="tag")
+    for table in (PARENTS, PARENTS.assign(born=range(4)), numbered, numbered.set_axis(list("xyz"), axis=1)):
+        assert written(table).inbreeding.to_dict() == {"A": 0, "B": 0, "C": 0, "D": 0.25}
+
+
+@pytest.mark.parametrize("heading", [False, "id"])
+def test_rows_may_be_longer_than_the_sample_that_shows_the_layout(read, monkeypatch, heading):
+    monkeypatch.setattr("shrinkage.tables.files.delimited.SAMPLE_CHARACTERS", 30)
+    assert_allclose(read(MARKERS.add_prefix("m").to_csv(sep=" ", index_label=heading)), MATRIX)
+
+
+def test_dosages_beside_numbered_lines_are_no_labels(read):
+    dosages = np.random.default_rng(0).uniform(0, 2, (6, 20))
+    assert read(pd.DataFrame(dosages).add_prefix("m").to_csv()).index.tolist() == list(range(6))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -1,5 +1,7 @@
 """A file of relationships: a pedigree, a labelled matrix or markers, told apart by what it holds."""
 
+import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -7,6 +9,8 @@ if TYPE_CHECKING:
 
     from shrinkage.relationships import Pedigree
     from shrinkage.tables.files import Cells
+
+FRACTION = re.compile(r"-?\d*[.,]\d+(?i:e[-+]?\d+)?")
 
 
 def read_relationships(path: str, encoding: str | None = None) -> "Pedigree | pd.DataFrame":
@@ -18,6 +22,8 @@ def read_relationships(path: str, encoding: str | None = None) -> "Pedigree | pd
     cells = read_cells(path, encoding=encoding, wide=True)
     for at in range(len(cells.header)):
         cells.refuse_errors(at)
+    if _numbers_its_rows(cells):
+        cells = replace(cells, header=cells.header[1:], columns=cells.columns[1:])
     names = cells.header
     first = {str(label) for label in cells.columns[0].to_pylist()}
     if first == set(names[1:]):
@@ -32,15 +38,33 @@ def read_relationships(path: str, encoding: str | None = None) -> "Pedigree | pd
     return kinship(table.reset_index(names=""))
 
 
+def _numbers_its_rows(cells: "Cells") -> bool:
+    """Whether a first column with no heading only counts the rows, since the labels come after it."""
+    from shrinkage.relationships.headings import heading_for
+
+    names = cells.header
+    if names[0] or len(names) <= 3 or any(heading_for(parent, names[1:2]) for parent in ("sire", "dam")):
+        return False
+    first, second = ([str(cell) for cell in column.to_pylist()] for column in cells.columns[:2])
+    if set(first) == set(names[1:]):
+        return False
+    if heading_for("animal", names[1:2]):
+        return True
+    # Calls take three values at most, and dosages are fractions.
+    distinct = len(set(second) - {"None", "NA"}) == len(second) > 3
+    return distinct and all(map(str.isdecimal, first)) and not any(map(FRACTION.fullmatch, second))
+
+
 def _pedigree(cells: "Cells") -> "Pedigree":
     import pandas as pd
 
     from shrinkage.relationships import Pedigree
-    from shrinkage.relationships.headings import pedigree_columns
+    from shrinkage.relationships.headings import heading_for, pedigree_columns
     from shrinkage.tables.files import convert
 
     positions = cells.distinct_names()
-    if not cells.header[0] and len(positions) < 3:  # R leaves the row labels without a heading
+    # R leaves the row labels without a heading.
+    if not cells.header[0] and not heading_for("animal", cells.header):
         positions = {"animal": 0, **positions}
     animal, sire, dam = pedigree_columns(list(positions))
     table = {animal: convert.as_labels(cells, positions[animal])}

@@ -23,6 +23,7 @@ STRAY_GAP = 2
 # In order of preference: a comma is the likeliest to be part of a value.
 SEPARATORS = "\t;|,"
 SAMPLE_CHARACTERS = 1_000_000
+FIRST_LINES = re.compile(r"(?:.*\n?){4}")
 # A first line for Excel, which does not count it as a row.
 SEPARATOR_HINT = re.compile(r'(?i)"?sep=(\\t|[^"\n])"?[,;\t ]*\n')
 QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
@@ -35,24 +36,30 @@ def split_text(text: str, source: str, names: Collection[str], wide: bool = Fals
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if hint := SEPARATOR_HINT.match(text):
         text = text[hint.end() :]
-    sample = text[:SAMPLE_CHARACTERS]
+    sample = _sample(text)
     separator = hint[1].replace("\\t", "\t") if hint else _separator(sample, names, wide)
     top = _first_rows(sample, separator)
-    at = find_header(top, names)
+    at = find_header(top, names, wide)
     header = top[at] if top else []
     header_start, body_start = (_offset(sample, separator, row) for row in (at, at + 1))
     body = text[body_start:].rstrip("\n")
     quoted = sample.count('"', header_start, body_start) >= 2 * len(header) and '"' in body
     if separator == " " and "  " not in sample[header_start:body_start]:
-        body = _with_gaps_as_cells(body, len(header), may_name_rows=quoted and body.startswith('"'))
+        body = _with_gaps_as_cells(body, len(header), wide or (quoted and body.startswith('"')))
     if quoted:
         body = _without_bare_na(body, separator)
-    if _has_row_names(body, separator, header, quoted, source):
+    if _has_row_names(body, separator, header, quoted, source, wide):
         header = ["", *header]
     columns = _split_regular(body, separator, len(header))
     if columns is None:
         columns = columns_of(_split_ragged(body, separator, header, source, at + 2), len(header))
     return Cells.tidied(source, header, columns, first_row=at + 2, separator=separator)
+
+
+def _sample(text: str) -> str:
+    """Its start, with a few whole lines however long they are, as in a file of markers."""
+    lines = FIRST_LINES.match(text)
+    return text[: max(SAMPLE_CHARACTERS, lines.end() if lines else 0)]
 
 
 def _reader(lines: io.StringIO, separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -108,20 +115,21 @@ def _with_gaps_as_cells(body: str, width: int, may_name_rows: bool) -> str:
     if "  " not in body and "\n " not in body and not body.startswith(" "):
         return body
     marked = re.sub(f"({QUOTED})|(?<![^ \n])(?= )", lambda match: match[1] or '""', body)
-    widths = {len(row) for row in _first_rows(marked[:SAMPLE_CHARACTERS], " ") if row}
+    widths = {len(row) for row in _first_rows(_sample(marked), " ") if row}
     return marked if widths == {width} or (may_name_rows and widths == {width + 1}) else body
 
 
-def _has_row_names(body: str, separator: str, header: Row, quoted_header: bool, source: str) -> bool:
+def _has_row_names(body: str, separator: str, header: Row, quoted_header: bool, source: str, wide: bool) -> bool:
     """R's write.table starts each row with a distinct name that has no heading: quoted, or its number.
 
-    A square matrix's are its headings.
+    A square matrix's are its headings. A `wide` table's rows have labels, so there any name will do.
     """
     quoted, width = body.startswith('"') and quoted_header, len(header)
-    if not (quoted or body[:1].isdecimal() or body[:1000].partition(separator)[0] in header):
+    if not (wide or quoted or body[:1].isdecimal() or body[:1000].partition(separator)[0] in header):
         return False
-    rows = [row for row in _first_rows(body[:SAMPLE_CHARACTERS], separator) if row]
-    if len(body) > SAMPLE_CHARACTERS:
+    sample = _sample(body)
+    rows = [row for row in _first_rows(sample, separator) if row]
+    if len(sample) < len(body):
         rows = rows[:-1]  # It may be cut short.
     names = {row[0] for row in rows}
     if {len(row) for row in rows} != {width + 1} or len(names) < len(rows):
@@ -129,6 +137,8 @@ def _has_row_names(body: str, separator: str, header: Row, quoted_header: bool, 
     if width > 1 and names <= set(header) and body.count("\n") + 1 == width:
         return True
     numbered, filled = all(map(str.isdecimal, names)), re.search(f"(?m)[^{re.escape(separator)}\n]$", body)
+    if wide and filled:
+        return True
     if not quoted and (filled or not numbered or IDENTIFIER.search(header[0])):
         return False
     # If each row ends in a separator, only R's quoted numbering tells an empty column from a stray separator.

@@ -29,14 +29,14 @@ def reach(row: Row) -> int:
     return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
 
 
-def find_header(rows: Sequence[Row], names: Collection[str]) -> int:
+def find_header(rows: Sequence[Row], names: Collection[str], labelled: bool = False) -> int:
     """The position of the row with most of `names`; among equals, the first as full as the table's rows."""
     rows = rows[:SEARCHED_ROWS]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     counts = sorted(filter(None, filled)) or [1]
     usual = counts[len(counts) // 2]
     # A header may lack one name, that of the row labels.
-    least = usual - 1 if usual > 3 else usual
+    least = usual - 1 if usual > (2 if labelled else 3) else usual
 
     def merit(at: int) -> tuple[int, bool]:
         unnamed_first = filled[at] == usual - 1 > 0 and not rows[at][0].strip()

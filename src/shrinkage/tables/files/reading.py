@@ -113,7 +113,7 @@ def read_cells(
     """Read a table's cells without interpreting them.
 
     `names` are headings to look for. They help to find the sheet, the separator and the header,
-    and need not all be there. A `wide` table is known to have several columns.
+    and need not all be there. A `wide` table is known to have several columns, and a label for each row.
     """
     source = "standard input" if path == "-" else repr(os.fspath(path))
     content = _content(path, source)
