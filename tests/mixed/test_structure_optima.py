@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 import shrinkage as sh
 from shrinkage.core.threads import one_thread
+from shrinkage.mixed.wording import warn_unless_converged
 
 RHOS, SHARES = np.linspace(-0.9999, 0.9999, 15), np.linspace(0, 0.9999, 6)
 
@@ -113,3 +114,38 @@ def test_errors_of_a_series_allow_for_any_noise():
     grid = [share * serial(data, rho) for share, rho in product(middles, 2 * middles - 1)]
     expected = errors_on_a_grid(data, grid, table.estimate.to_numpy().repeat(5))
     np.testing.assert_allclose(table.se, expected[4::5], rtol=0.05)
+
+
+def test_limits_are_open_along_a_ridge_that_reml_follows():
+    data = pd.DataFrame({"t": range(30), "id": 0})
+    data["y"] = np.random.default_rng(7).normal(size=30) + 0.1 * data.t
+    limits = sh.lmer("y ~ (1 | t)", data, residual="ar1(t | id)").confint(level=0.5)
+    assert limits.estimate.between(limits.lower, limits.upper).all()
+    assert limits.upper["sigma"] == np.inf
+
+
+def test_limits_are_by_reml_where_those_by_ml_leave_out_the_estimate():
+    """Pairs with an effect each halve ML's variance. With the other held at zero, REML has a closed form."""
+    data = pd.DataFrame({"pair": np.arange(60) // 2, "g": np.arange(60) % 3})
+    data["y"] = np.random.default_rng(0).normal(size=60)
+    fit = sh.lmer("y ~ factor(pair) + (1 | g)", data, priors={"g": sh.Fixed(0)})
+    squares = (data.groupby("pair").y.diff() ** 2).sum() / 2
+    ratios = squares / 30 / fit.confint().loc["sigma", ["lower", "upper"]].to_numpy() ** 2
+    assert 30 * (ratios - 1 - np.log(ratios)) == pytest.approx([3.8415] * 2, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("terms", "options", "advised"),
+    [
+        ("(1 | id)", {}, True),
+        ("(1 | id)", {"priors": "weak"}, False),
+        ("ar1(0 + factor(t) | id)", {}, False),
+        ("(1 | id:t)", {"residual": "ar1(t | id)"}, False),
+    ],
+)
+def test_the_weak_prior_is_advised_only_where_it_can_help(terms, options, advised):
+    record = sh.lmer(f"y ~ {terms}", noise(0), **options)._record
+    record.fitted.converged[:] = False
+    with pytest.warns(sh.ConvergenceWarning) as caught:
+        warn_unless_converged(record, 1)
+    assert ("weak" in str(caught[0].message)) == advised

@@ -306,8 +306,9 @@ class MixedFit(Summarised):
         Parameters
         ----------
         method : {"profile", "bootstrap", "wald"}
-            The profile is of the full likelihood, also after REML, as in lme4. The bootstrap is
-            parametric, with percentile limits. "wald" gives `fixef`'s intervals, for the coefficients alone.
+            The profile is of the full likelihood, also after REML, as in lme4, unless its limits would
+            leave out an estimate. The bootstrap is parametric, with percentile limits.
+            "wald" gives `fixef`'s intervals, for the coefficients alone.
         level : float
             The coverage of the intervals.
         replicates, rng, executor

@@ -16,10 +16,6 @@ from shrinkage.mixed.integration import method_name, shortfall_notes
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.record import FitRecord
 
-NOT_CONVERGED = (
-    "The search for the variances stopped before it reached an optimum, so the estimates may be off. "
-    "Try fewer random terms, or priors='weak'."
-)
 AT_EDGE = (
     "A residual correlation is estimated at or next to its bound, where the data cannot tell it from the "
     "residual variance. Do not read those two alone, and compare the fit without the nugget."
@@ -58,7 +54,7 @@ def worded_notes(record: FitRecord, group: str | None) -> list[str]:
             f"{fitted.criterion_error[0]:.2g}."
         )
     if not fitted.converged[0]:
-        found.append(NOT_CONVERGED)
+        found.append(_not_converged(record))
     if isinstance(record.fit, GeneralisedFit):
         found += (
             escape_notes(record.structure, record.fit)
@@ -81,6 +77,23 @@ def _singular_note(record: FitRecord, name: str) -> str:
     return f"Singular fit: {cause}, so their variance is estimated as zero."
 
 
+def _not_converged(record: FitRecord) -> str:
+    parameters, design = record.parameters, record.design
+    advice = "fewer random terms, or priors='weak'"
+    # The weak prior has no optimum where the random terms can fit every row, as a nugget does.
+    columns = sum(term.levels * span.width for term, span in design.random_terms())
+    if design.residual_structure:
+        advice = "a simpler residual, or fewer random terms" if columns else "a simpler residual"
+    elif not columns:
+        advice = "a simpler model"
+    elif parameters.weak or (record.linear and columns >= design.observations):
+        advice = "fewer random terms"
+    return (
+        "The search for the variances stopped before it reached an optimum, so the estimates may be off. "
+        f"Try {advice}."
+    )
+
+
 def warn_unless_converged(record: FitRecord, stacklevel: int) -> None:
     if not record.fitted.converged[0]:
-        warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=stacklevel + 1)
+        warnings.warn(_not_converged(record), ConvergenceWarning, stacklevel=stacklevel + 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from shrinkage.engine.inference.coefficients import ONE, coefficient_root
 from shrinkage.engine.inference.contour import contour_limits
 from shrinkage.engine.inference.held import HeldObjective
 from shrinkage.engine.model.point import Entries, Point
-from shrinkage.engine.model.quantities import Quantity
+from shrinkage.engine.model.quantities import RESIDUAL, Quantity
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, fit_linear
 from shrinkage.engine.search.curvature import observed_hessian
 from shrinkage.engine.search.newton import minimise
+from shrinkage.engine.search.nugget import at_edge
 from shrinkage.engine.search.quadratic import CHEAP, Objective, Quadratic
 from shrinkage.engine.search.restarts import search
 from shrinkage.engine.search.starts import may_have_several_minima
@@ -35,19 +37,40 @@ NEAR_LIMIT = 1.02  # times the rise, within which a point is kept as the next st
 def profile_limits(fit: Fit, rise: float, wanted: Mask, response: Floats) -> Floats:
     """Lower and upper limits of each variance component and then each `wanted` coefficient, by ML.
 
-    `response` is the caller's, less any offset. A linear model needs it.
+    `response` is the caller's, less any offset. A linear model needs it. Where ML is so biased that its
+    limits leave out an estimate by REML, the variance components are profiled by REML instead.
     """
-    plan, parameters = fit.problem.plan, fit.problem.parameters
+    parameters = fit.problem.parameters
     quantities = list(parameters.variance_components())
     with np.errstate(all="ignore"):
         if isinstance(fit, GeneralisedFit):
             return _quantity_limits(
                 fit.objective(), fit.fitted.point, [*quantities, *parameters.fixed_effects(wanted)], rise
             )
-        model = LinearModel(plan, False, parameters.priors, may_profile=False)
-        full = fit_linear(LinearProblem(model, response[None]))
+        full = _refitted(fit, response, reml=False)
         variances = _quantity_limits(full.problem.objective(), full.fitted.point, quantities, rise)
+        # REML cannot see residuals that are all alike, so on that ridge it has no limit to find.
+        edge = bool(parameters.nuggets) and at_edge(parameters, fit.fitted.point).any()
+        ridge = np.array([edge and quantity.group == RESIDUAL for quantity in quantities])
+        passed = _passed(fit, quantities, variances)
+        opened = ridge[:, None] & (passed | np.isnan(variances))
+        variances = np.where(opened, [quantity.bounds for quantity in quantities], variances)
+        if fit.problem.reml and passed[~ridge].any():
+            own, others = _refitted(fit, response, reml=True), list(compress(quantities, ~ridge))
+            variances[~ridge] = _quantity_limits(own.problem.objective(), own.fitted.point, others, rise)
         return np.vstack([variances, _coefficient_limits(full, np.flatnonzero(wanted), rise)])
+
+
+def _refitted(fit: LinearFit, response: Floats, reml: bool) -> LinearFit:
+    """With the residual variance in the point, so that it can be held."""
+    model = LinearModel(fit.problem.plan, reml, fit.problem.parameters.priors, may_profile=False)
+    return fit_linear(LinearProblem(model, response[None]))
+
+
+def _passed(fit: Fit, quantities: Sequence[Quantity], limits: Floats) -> Mask:
+    """Whether the estimate lies beyond each limit, by more than the rounding of one that is held."""
+    estimates = np.array([fit.fitted.value_of(quantity) for quantity in quantities])
+    return (estimates - limits) * [-1, 1] > 1e-9 * np.abs(estimates)
 
 
 @one_thread()
