@@ -88,6 +88,12 @@ def test_rows_may_be_longer_than_the_sample_that_shows_the_layout(read, monkeypa
     assert_allclose(read(MARKERS.add_prefix("m").to_csv(sep=" ", index_label=heading)), MATRIX)
 
 
+@pytest.mark.parametrize("missing", ["NA", "", "N/A"])
+def test_calls_may_be_missing_or_centred(read, missing):
+    markers = (MARKERS - 1).add_prefix("m").astype("Int64").mask(np.eye(6, 20, dtype=bool))
+    assert_allclose(read(markers.to_csv(na_rep=missing)), sh.kinship(markers.astype(float)))
+
+
 def test_dosages_beside_numbered_lines_are_no_labels(read):
     dosages = np.random.default_rng(0).uniform(0, 2, (6, 20))
     assert read(pd.DataFrame(dosages).add_prefix("m").to_csv()).index.tolist() == list(range(6))

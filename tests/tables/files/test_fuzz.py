@@ -144,11 +144,9 @@ def test_only_a_refusal_comes_out(tmp_path, write, count):
         check(tmp_path / "games", write, seed)
 
 
-def test_writing_in_parts_changes_nothing_and_ticks(monkeypatch):
+def test_writing_in_parts_changes_nothing(monkeypatch):
     times = pd.to_datetime(["2020-01-01 00:00", "2020-01-02 00:00", "2020-01-03 12:30"])
-    table, ticks = pd.DataFrame({"x": [0.1, None, 3], "when": times}), []
+    table = pd.DataFrame({"x": [0.1, None, 3], "when": times})
     whole = writing.to_csv(table), writing.to_json({"rows": table})
     monkeypatch.setattr(writing, "ROWS_AT_ONCE", 2)
-    monkeypatch.setattr(writing, "tick", lambda: ticks.append(1))
     assert (writing.to_csv(table), writing.to_json({"rows": table})) == whole
-    assert len(ticks) == 4

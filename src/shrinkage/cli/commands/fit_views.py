@@ -162,7 +162,10 @@ def show_confint(out: Output, result: "MixedFit", method: Any, level: float, rep
     table = result.confint(method, level, replicates, SEED)
     notes = []
     if method == "profile" and result.reml:
-        notes = ["The estimates are by REML, and the limits from the full likelihood, as in lme4."]
+        notes = [
+            "The estimates are by REML, and the limits from the full likelihood, as in lme4, "
+            "unless those would leave out an estimate."
+        ]
     show_table(
         out, result, f"{100 * level:g}% {'Wald' if method == 'wald' else method} intervals", table, notes
     )

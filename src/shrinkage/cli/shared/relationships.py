@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
+    from shrinkage.core.arrays import Floats
     from shrinkage.relationships import Pedigree
     from shrinkage.tables.files import Cells
 
@@ -79,6 +80,22 @@ def _labelled(cells: "Cells") -> "pd.DataFrame":
 
     from shrinkage.tables.files import convert
 
-    columns = (convert.as_numbers(cells, at) for at in range(1, len(cells.header)))
-    values = np.array([column.to_numpy(np.float64, na_value=np.nan) for column in columns])
+    if (values := _plain_calls(cells)) is None:
+        columns = (convert.as_numbers(cells, at) for at in range(1, len(cells.header)))
+        values = np.array([column.to_numpy(np.float64, na_value=np.nan) for column in columns])
     return pd.DataFrame(values.T, pd.Index(convert.as_labels(cells, 0)), cells.header[1:], copy=False)
+
+
+def _plain_calls(cells: "Cells") -> "Floats | None":
+    """All the markers at once, if each call is whole or missing. One by one, a chip's take a minute."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    columns, calls = cells.columns[1:], pa.array(["-1", "0", "1", "2", "NA", None])
+    if any(column.type != pa.string() for column in columns):
+        return None
+    places = pc.index_in(pa.chunked_array(columns, pa.string()), calls)
+    if places.null_count:
+        return None
+    return np.array([-1, 0, 1, 2, np.nan, np.nan])[places.to_numpy()].reshape(len(columns), len(cells.index))

@@ -119,7 +119,9 @@ def _with_gaps_as_cells(body: str, width: int, may_name_rows: bool) -> str:
     return marked if widths == {width} or (may_name_rows and widths == {width + 1}) else body
 
 
-def _has_row_names(body: str, separator: str, header: Row, quoted_header: bool, source: str, wide: bool) -> bool:
+def _has_row_names(
+    body: str, separator: str, header: Row, quoted_header: bool, source: str, wide: bool
+) -> bool:
     """R's write.table starts each row with a distinct name that has no heading: quoted, or its number.
 
     A square matrix's are its headings. A `wide` table's rows have labels, so there any name will do.
