@@ -108,7 +108,7 @@ class Rough:
     """(v - 1)^2, with an error in the gradient that sends each step past the optimum."""
 
     parameters = SimpleNamespace(
-        entries=entries_of((1,)), linear=True, frozen=np.zeros(1, bool), reach=np.ones(1)
+        nuggets=[], entries=entries_of((1,)), linear=True, frozen=np.zeros(1, bool), reach=np.ones(1)
     )
     cost, tolerance = 1e9, 1e-7
 

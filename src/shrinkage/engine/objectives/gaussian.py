@@ -27,10 +27,10 @@ class GaussianObjective(ABC):
     def __init__(self, plan: Plan, parameters: Parameters, products: CrossProducts, reml: bool) -> None:
         self.plan, self.parameters, self.products, self.reml = plan, parameters, products, reml
         self.cost = plan.cost
-        # A criterion without its penalty is not stationary, so it needs the optimum more closely.
-        self.tolerance = (
-            1e-11 if plan.cost < CHEAP or parameters.priors.penalised or parameters.priors.set_scale else 1e-7
-        )
+        # Rival structures leave a variance ill determined, so that its digits need the optimum more closely.
+        self.tolerance = 1e-9 if plan.design.general else 1e-7
+        if plan.cost < CHEAP or parameters.priors.penalised or parameters.priors.set_scale:
+            self.tolerance = 1e-11  # a criterion without its penalty is not stationary
         self.df = products.rows - len(plan.design.x) if reml else products.rows
         self.flat_levels = int(parameters.layout.levels[parameters.flat].sum())
         self.df -= self.flat_levels
