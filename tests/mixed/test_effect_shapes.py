@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.special import expit
 
 import shrinkage as sh
+from shrinkage.engine.solve.conditional import Conditional
 from shrinkage.mixed.inference.level_evidence import level_evidence
 from shrinkage.populations.flexible.effects import SkewedLikelihoods
 
@@ -55,6 +56,22 @@ def test_a_stars_prediction_has_the_interval_of_its_own_rows(formula):
     assert_allclose(estimates.table[table.columns], table)
     assert estimates.prob_above(table.upper[0])[0] == pytest.approx(0.025)
     assert estimates.compare(0, 1).upper > 8
+
+
+def test_a_skew_that_intercepts_and_slopes_share_is_counted_once():
+    rng, g, x = np.random.default_rng(0), np.arange(300).repeat(6), np.tile(np.arange(6) - 2.5, 300)
+    skewed = rng.exponential(size=300) ** 1.5 / 2
+    true = skewed[g] + (0.4 * skewed + rng.normal(0, 0.05, 300))[g] * x
+    fit = sh.lmer("y ~ x + (x | g)", {"g": g, "x": x, "y": true + rng.normal(size=len(g))})
+    table = fit.predict(interval="confidence")
+    assert np.mean(table.se**2) == pytest.approx(np.mean((table.estimate - true) ** 2), rel=0.25)
+
+
+def test_shaped_predictions_take_no_solve_for_each_level(monkeypatch):
+    fit = sh.lmer("y ~ (1 | g)", one_star())
+    assert fit.ranef().prior_shape
+    monkeypatch.delattr(Conditional, "_covariance")
+    assert fit.predict(interval="confidence").upper[0] > 8
 
 
 def test_a_normal_factor_beside_it_is_left_alone():

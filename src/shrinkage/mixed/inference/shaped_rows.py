@@ -52,6 +52,48 @@ def _clear_shape(record: FitRecord, group: int, column: int) -> ShapedEffects | 
     return shaped_effects(record, group, column, LevelUncertainty(record, group, column), only_clear=True)
 
 
+@remembered
+def _share(record: FitRecord, group: int, column: int) -> Floats:
+    """For each level, from one down to a half where another shaped effect's error is the same as this one's.
+
+    Each shape is learned alone, so an intercept and a slope that go together would count one finding twice.
+    """
+    effects, variance = record.structure.level_effects(group, column), level_errors(record, group, column)
+    [part], overlap = effects.parts, np.ones(len(variance))
+    for other in range(len(part.z)):
+        if other != column and _clear_shape(record, group, other):
+            theirs = level_errors(record, group, other)
+            covariance = _covariance(record, effects, variance, 0, other)
+            overlap += np.minimum(_ratio(covariance**2, variance * theirs), 1)
+    return 1 / overlap
+
+
+def _covariance(
+    record: FitRecord,
+    wanted: Combinations,
+    variance: Floats,
+    place: int,
+    column: int,
+    noise: Floats | float = 0.0,
+) -> Floats:
+    """Of each row's error, which has this `variance`, with that of an effect in the part at `place`."""
+    parts = list(wanted.parts)
+    group, codes, z = parts[place]
+    less = z.copy()
+    less[column] -= codes >= 0
+    parts[place] = TermRows(
+        group, codes, less
+    )  # A second part for the term would cost a solve for each level.
+    own = level_errors(record, group, column)[codes] * (codes >= 0)
+    return (
+        variance + own - posterior(record.fit).mean_squared_error(Combinations(wanted.x, parts), noise)
+    ) / 2
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.divide(above, below, out=np.zeros(len(below)), where=below > 0)
+
+
 def shaped_errors(
     record: FitRecord, wanted: Combinations, se: Floats, level: float, noise: Floats | float = 0.0
 ) -> RowErrors | None:
@@ -60,23 +102,20 @@ def shaped_errors(
         return None
     z, rest, found = -ndtri(tail_area(level)), se**2, False
     shift, below, above, spread = np.zeros((4, len(wanted)))
-    for group, codes, columns in wanted.parts:
+    for place, (group, codes, columns) in enumerate(wanted.parts):
         for column in range(len(columns)) if (codes >= 0).any() else ():
             if (shaped := _clear_shape(record, group, column)) is None:
                 continue
-            own, found = np.zeros(columns.shape), True
-            own[column] = codes >= 0
-            less = Combinations(wanted.x, [*wanted.parts, TermRows(group, codes, -own)])
-            variance = level_errors(record, group, column)[codes] * own[column]
-            covariance = (se**2 + variance - posterior(record.fit).mean_squared_error(less, noise)) / 2
-            slope = np.divide(covariance, variance, out=np.zeros(len(wanted)), where=variance > 0)
+            share, found = _share(record, group, column)[codes], True
+            covariance = _covariance(record, wanted, se**2, place, column, noise)
+            slope = _ratio(covariance, level_errors(record, group, column)[codes] * (codes >= 0))
             blups = record.design.effects(record.fitted.effects, group)[0, column]
             ends = slope * (np.array(shaped.interval(level)) - shaped.estimate)[:, codes] / z
-            rest = rest - slope * covariance
-            shift += slope * (shaped.estimate - blups)[codes]
-            below += ends.min(0) ** 2
-            above += ends.max(0) ** 2
-            spread += (slope * shaped.se[codes]) ** 2
+            rest = rest - share * slope * covariance
+            shift += share * slope * (shaped.estimate - blups)[codes]
+            below += share * ends.min(0) ** 2
+            above += share * ends.max(0) ** 2
+            spread += share * (slope * shaped.se[codes]) ** 2
     if not found:
         return None
     return RowErrors(shift, *np.sqrt(np.maximum(rest, 0) + np.array([below, above, spread + shift**2])))
