@@ -72,6 +72,28 @@ def test_scoring_by_a_saved_result(run):
     assert "saved is unchanged" in run("update", "saved", "late.csv").err
 
 
+def test_an_update_takes_only_the_rows_asked_for(run, rows):
+    run(*MEANS, "--save", "saved")
+    found = table(run("update", "saved", "rows.csv", "--where", "size == 'big'", "--format", "csv"))
+    assert found.n.sum() == len(rows) + (rows["size"] == "big").sum()
+
+
+def test_another_files_rows_are_new_units(run):
+    Path("old.csv").write_text("k,n\n5,100\n20,100\n40,100\n60,100\n")
+    Path("late.csv").write_text("k,n\n70,100\n10,100\n")
+    run("rates", "old.csv", "--successes", "k", "--trials", "n", "--save", "saved")
+    saved, csv = sh.load("saved"), ("--format", "csv")
+    assert table(run("predict", "saved", "old.csv", *csv)).prediction.tolist() == pytest.approx(
+        saved.estimate
+    )
+    assert table(run("predict", "saved", "late.csv", *csv)).prediction.tolist() == pytest.approx(
+        [saved.prior.mean] * 2
+    )
+    assert table(run("update", "saved", "late.csv", "--score", *csv)).raw.tolist() == [0.7, 0.1]
+    found = table(run("update", "saved", "late.csv", *csv)).sort_values("row")
+    assert found.raw.tolist() == [0.05, 0.2, 0.4, 0.6, 0.7, 0.1]
+
+
 def test_a_mixed_model(run):
     fit = "fit", "rows.csv", "y ~ size + year + (1 | shop)"
     assert run(*fit, "--save", "saved").out == run("predict", "saved").out

@@ -6,7 +6,7 @@ import typer
 
 from shrinkage.cli.commands.predict_inputs import rows_for_estimates
 from shrinkage.cli.shared.estimates import View
-from shrinkage.cli.shared.inputs import Encoding
+from shrinkage.cli.shared.inputs import Reader
 from shrinkage.cli.shared.messages import note
 from shrinkage.cli.shared.output import Output, SavingOutput
 from shrinkage.core.errors import ShrinkageError
@@ -22,8 +22,8 @@ def command(
         bool | None,
         typer.Option("--history/--no-history", help="With --score, whether to add a unit's earlier rows."),
     ] = None,
-    encoding: Encoding = None,
     *,
+    reader: Reader,
     view: View,
     out: SavingOutput,
 ) -> None:
@@ -46,7 +46,8 @@ def command(
         raise ShrinkageError("Only a fit of rates, means or experiments takes new rows. Fit this one again.")
     if view.level not in (View.level, result.level):
         raise ShrinkageError(f"The intervals keep the saved level, {result.level:g}. Leave out --level.")
-    rows = rows_for_estimates(result, data, encoding, [], summed_columns(result))
+    rows = rows_for_estimates(result, data, reader.encoding, [], [*summed_columns(result), *reader.tested])
+    rows = reader.chosen(rows)
     found = result.score(rows, history) if score else result.update(rows)
     view.write(out, found, by_label=hasattr(found, "control"))
     out.keep(found)

@@ -106,7 +106,7 @@ class Reader:
         from shrinkage.tables.files.batches import Batches, comes_in_batches
         from shrinkage.tables.partitions import Chosen
 
-        path, where, tested = locate(file), self.where, _tested(self.where)
+        path, where, tested = locate(file), self.where, self.tested
         if not comes_in_batches(path):
             return self.load_file(file, request)
         parts = Batches(path, request.labels, request.numbers, [*request.wanted, *tested])
@@ -119,15 +119,19 @@ class Reader:
         """As `load`, for one file, with further options of `read_table`."""
         from shrinkage.tables.files import read_table
 
-        request = request._replace(wanted=[*request.wanted, *_tested(self.where)])
+        request = request._replace(wanted=[*request.wanted, *self.tested])
         data = read_table(locate(file), encoding=self.encoding, **request._asdict(), **options)
+        return self.chosen(data)
+
+    @property
+    def tested(self) -> tuple[str, ...]:
+        """The columns that --where reads."""
+        from shrinkage.formula import condition_columns
+
+        return () if self.where is None else condition_columns(self.where)
+
+    def chosen(self, data: "pd.DataFrame") -> "pd.DataFrame":
         return data if self.where is None else rows_where(self.where, data)
-
-
-def _tested(where: str | None) -> tuple[str, ...]:
-    from shrinkage.formula import condition_columns
-
-    return () if where is None else condition_columns(where)
 
 
 def rows_where(where: str, data: "pd.DataFrame") -> "pd.DataFrame":

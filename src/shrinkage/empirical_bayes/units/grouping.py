@@ -155,6 +155,11 @@ class Matcher:
     coded: tuple[Coding, Mask] | None = None
     seen: Mapping[Any, Floats] | None = None
 
+    @property
+    def numbered(self) -> bool:
+        """Whether the units are rows, known only by their numbers."""
+        return not self.names and are_row_numbers(self.labels)
+
     def codes(self, new_data: Any) -> Integers:
         """Each new row's unit, or -1 for one that was never seen."""
         new = Columns(new_data)
@@ -167,7 +172,7 @@ class Matcher:
             codes: Integers = np.arange(len(new))
         else:
             codes = self._find([new.index.get_level_values(k).to_series() for k in range(len(names))])
-        if are_row_numbers(self.labels):
+        if self.numbered:
             # Row numbers name nothing: row 0 of another table is the same unit only if its data are too.
             for name, values in (self.seen or {}).items():
                 codes = np.where(name in new and new.numbers(name) == values[codes], codes, -1)
@@ -206,7 +211,8 @@ def checked_weights(units: Units, name: Any) -> Floats:
 
 
 def are_row_numbers(labels: pd.Index) -> bool:
-    return labels.dtype.kind in "iu" and labels.name is None
+    """A table's own, or those that the command gives a file's rows."""
+    return labels.dtype.kind in "iu" and labels.name in (None, "row")
 
 
 def drop_incomplete(

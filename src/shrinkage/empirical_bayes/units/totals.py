@@ -163,7 +163,7 @@ def _following(old: pd.DataFrame, new: pd.DataFrame, grouped: bool) -> pd.DataFr
     if grouped or not (again := new.index.isin(old.index)).any():
         return new
     if are_row_numbers(old.index):
-        return new.set_axis(old.index.max() + 1 + np.arange(len(new)))
+        return new.set_axis(pd.Index(old.index.max() + 1 + np.arange(len(new)), name=old.index.name))
     raise ShrinkageError(
         f"The fit already has {listing(new.index[again], 3)}, and with no unit each row is a unit of its "
         "own. Fit with unit, the column of these labels, so that their rows add up."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from shrinkage.empirical_bayes.drift.forecast import DriftForecast
 from shrinkage.empirical_bayes.predictors import ByUnit
-from shrinkage.empirical_bayes.units.grouping import Matcher, are_row_numbers
+from shrinkage.empirical_bayes.units.grouping import Matcher
 from shrinkage.estimates.result import Estimates, workings
 from shrinkage.formula import Coding
 from shrinkage.mixed.inference.ranef import ByLevel
@@ -39,7 +39,7 @@ def inputs_of(result: Estimates) -> PredictorInputs:
 
 
 def _add(inputs: PredictorInputs, matcher: Matcher) -> None:
-    if are_row_numbers(matcher.labels):
+    if matcher.numbered:
         inputs.others.extend(matcher.seen or ())
     for at, name in enumerate(matcher.names or matcher.labels.names):
         if name is not None:

@@ -13,7 +13,7 @@ from shrinkage.empirical_bayes.drift.links import Shift
 from shrinkage.empirical_bayes.drift.result import DriftingEstimates, forecast_of
 from shrinkage.empirical_bayes.drift.trend import LevelOutlook, SharedTrend
 from shrinkage.empirical_bayes.predictors import ByUnit, PriorMean
-from shrinkage.empirical_bayes.units.grouping import Matcher, are_row_numbers
+from shrinkage.empirical_bayes.units.grouping import Matcher
 from shrinkage.formula.description import describe_coding, restore_coding
 from shrinkage.mixed.inference.ranef import ByLevel
 from shrinkage.mixed.inference.row_estimates import ByModel
@@ -86,7 +86,7 @@ def _describe_matcher(matcher: Matcher, labels: pd.Index) -> dict[str, Any]:
         "columns": list(matcher.names),
         "covariates": coded and {"coding": describe_coding(coded[0]), "kept": coded[1]},
         # These tell whether a row number names the same unit.
-        "values": dict(matcher.seen or {}) if are_row_numbers(matcher.labels) else {},
+        "values": dict(matcher.seen or {}) if matcher.numbered else {},
     }
 
 
