@@ -186,6 +186,20 @@ def test_games_are_not_mistaken_for_differences():
     assert fit(data, cluster="game").table.query("q_value < 0.01").index.tolist() == [0]
 
 
+def test_games_are_found_though_a_few_labels_are_missing():
+    data = in_games(np.random.default_rng(0))
+    gaps = data.assign(game=data["game"].where(data.index % 100 > 0))
+    assert_allclose(fit(gaps).table.se, fit(data, cluster="game").table.se, rtol=0.1)
+
+
+def test_the_outcome_is_never_taken_for_the_games():
+    rng, data = np.random.default_rng(0), games(np.zeros(40), rows=100)
+    data["y"] = rng.poisson(3, len(data))
+    assert fit(data).table.equals(
+        sh.splits(data.rename(columns={"y": "visit"}), "unit", "late", "visit").table
+    )
+
+
 def test_clusters_of_one_row_change_nothing_much():
     data = games(np.linspace(0, 1, 40))
     found = fit(data.assign(row=data.index), cluster="row").table

@@ -137,7 +137,7 @@ def splits(
         x = adjustment(conditions, by_row, coding.assign) if len(by_row) else x
     differences = partial(Differences, conditions, units.values[value], x, value)
     found = differences(units.groups(clusters)[0] if clusters else None)
-    if not clusters and (hidden := hidden_clusters(Columns(data), units.table.rows, differences)):
+    if not clusters and (hidden := hidden_clusters(Columns(data), value, units.table.rows, differences)):
         clusters, found = [hidden[0]], hidden[1]
     model = NormalModel(found.raw, found.se, df=found.df)
     prior = _population(model, paired, found, level)

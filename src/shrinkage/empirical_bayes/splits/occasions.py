@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from shrinkage.core.arrays import Integers
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.empirical_bayes.splits.differences import Differences
@@ -24,14 +26,15 @@ def occasions(names: Iterable[Any]) -> list[str]:
 
 
 def hidden_clusters(
-    columns: Columns, rows: Integers, differences: Callable[[Integers], Differences]
+    columns: Columns, outcome: str, rows: Integers, differences: Callable[[Integers], Differences]
 ) -> tuple[str, Differences] | None:
     """The column whose clusters add most to the noise, if any matters, and the differences under it."""
     found = []
-    for name in occasions(columns.names):
+    for name in occasions(name for name in columns.names if name != outcome):
         with suppress(ShrinkageError):  # such as a unit's games being too few to measure
-            if (codes := factorize(columns[name], name).codes[rows]).min() >= 0:
-                found.append((name, differences(codes)))
+            codes = factorize(columns[name], name).codes[rows]
+            alone = codes.max() + np.cumsum(codes < 0)  # A row with no label is a cluster of its own.
+            found.append((name, differences(np.where(codes < 0, alone, codes))))
     found = [pair for pair in found if _matter(pair[1])]
     return max(found, key=lambda pair: pair[1].design_effect, default=None)
 
