@@ -191,6 +191,8 @@ def test_dates_are_counted_in_days(days):
         ([202351, 202352, 202401, 202403], [1, 1, 2]),
         ([202052, 202053, 202101], [1, 1]),
         (["2010-11", "2011-12", "2013-14"], [1, 2]),
+        (["2009-10", "2010-11", "2011-12"], [1, 1]),
+        (["2011-12", "2012-01"], [31]),
         (["1998/99", "1999/00", "2001/2002"], [1, 2]),
         (["2023Q4", "2024-Q1", "2024 Q2"], [92, 91]),
         (["2023-W52", "2024-W01"], [7]),
@@ -199,6 +201,13 @@ def test_dates_are_counted_in_days(days):
 def test_weeks_quarters_and_seasons_run_on_into_the_next_year(labels, gaps):
     labels = pd.Index(labels)
     assert np.diff(Clock.of("t", labels).read(labels)).tolist() == gaps
+
+
+def test_weeks_take_a_span_as_half_life_and_end_at_53():
+    clock = Clock.of("t", pd.Index([202351, 202401]))
+    assert clock.length("14 days") == 2
+    with pytest.raises(sh.ShrinkageError, match="years and weeks"):
+        clock.read(pd.Index([202499]))
 
 
 def test_weeks_are_the_same_after_saving(tmp_path):

@@ -43,8 +43,9 @@ class Clock:
         numbers = _numbers(labels)
         if not np.isnan(numbers).all():
             dated = _packed(numbers) is not None
-            return cls(name, dated, weekly=not dated and _are_weeks(numbers))
-        if np.isfinite(_seasons(labels)).all() and not np.isfinite(_days(labels, None)).all():
+            return cls(name, dated, weekly=not dated and bool(np.isfinite(_weeks(numbers)).all()))
+        # 2011-12 may be a month, but not beside 2010-11.
+        if np.isfinite(_seasons(labels)).all() and (len(labels) > 1 or np.isnan(_days(labels, None)).any()):
             return cls(name, False)
         return cls(name, True, _day_first(labels) if kind_of(labels) in ("text", "mixed") else None)
 
@@ -56,7 +57,7 @@ class Clock:
         elif not self.dated and np.isnan(times).any():
             times = np.where(np.isnan(times), _seasons(labels), times)
         if (unread := ~np.isfinite(times)).any():
-            wanted = "numbers"
+            wanted = "years and weeks, as in 202452" if self.weekly else "numbers"
             if self.dated:
                 wanted = "dates whose day and month are clear, as in 2024-08-17, or only numbers"
             raise ShrinkageError(
@@ -71,8 +72,9 @@ class Clock:
         length = np.nan
         if isinstance(half_life, timedelta | np.timedelta64 | str):
             with suppress(ValueError):
-                if self.dated and not str(half_life).strip().isdigit():  # pandas would take nanoseconds
-                    length = pd.Timedelta(half_life) / DAY
+                bare = str(half_life).strip().isdigit()  # pandas would take nanoseconds
+                if (self.dated or self.weekly) and not bare:
+                    length = pd.Timedelta(half_life) / DAY / (7 if self.weekly else 1)
         elif isinstance(half_life, Real) and not isinstance(half_life, bool):
             length = float(half_life)
         if not length > 0:
@@ -112,14 +114,10 @@ def _packed(numbers: Floats) -> pd.DatetimeIndex | None:
     return None
 
 
-def _are_weeks(numbers: Floats) -> bool:
-    return bool(np.isfinite(_weeks(numbers)).all() and (numbers % 100 <= 53).all())
-
-
 def _weeks(numbers: Floats) -> Floats:
     """202352 and 202401 -> whole weeks since the year 1, which are one apart."""
     years, weeks = np.divmod(np.where(np.isfinite(numbers), numbers, 0), 100)
-    valid = (years >= YEARS.start) & (years < YEARS.stop) & (weeks == np.rint(weeks))
+    valid = (years >= YEARS.start) & (years < YEARS.stop) & np.isin(weeks, range(54))
     starts = [date.fromisocalendar(int(year), 1, 1).toordinal() // 7 for year in years[valid]]
     counted = np.full(len(numbers), np.nan)
     counted[valid] = starts + weeks[valid] - 1
