@@ -29,6 +29,11 @@ def test_anova(fit, options):
     assert [row["den_df"], row["statistic"], row["p_value"]] == pytest.approx(expected, rel=2e-3)
 
 
+def test_asymptotic_anova(fit):
+    (row,) = parsed(fit("--show", "anova", "--method", "asymptotic", "--format", "json"))
+    assert row["p_value"] == pytest.approx(stats.chi2.sf(PAIRED.statistic**2, 1), rel=2e-2)
+
+
 def test_means_and_contrasts(fit):
     means = parsed(fit("--factor", "t", "--format", "json"))
     assert {row["t"]: row["estimate"] for row in means} == pytest.approx({"a": 7.25, "b": 9.75})

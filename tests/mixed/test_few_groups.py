@@ -147,3 +147,9 @@ def test_generalised_means_have_tukeys_test_of_the_groups_effects(average):
     found = fit.marginal_means("kind", scale="link", average=average).contrasts
     np.testing.assert_allclose(found["p_value"], exact.pvalue[pairs], rtol=5e-3)
     np.testing.assert_allclose(found["lower"], exact.confidence_interval().low[pairs], rtol=5e-3)
+
+
+def test_a_saturated_table_has_woolfs_test_of_its_odds_ratio():
+    fit = sh.glmer("cbind(k, 20 - k) ~ arm", {"k": [5, 9], "arm": ["a", "b"]})
+    z = np.log(9 / 11 / (5 / 15)) / np.sqrt(1 / 5 + 1 / 15 + 1 / 9 + 1 / 11)
+    assert fit.fixef()["p_value"].iloc[1] == pytest.approx(2 * stats.norm.sf(z), rel=1e-4)

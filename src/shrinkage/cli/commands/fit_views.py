@@ -144,9 +144,10 @@ def show_test(
 
 
 def show_anova(out: Output, result: "MixedFit", kind: str, method: str | None) -> None:
-    from shrinkage.mixed.inference.small_sample import METHODS
+    from shrinkage.mixed.inference.small_sample import ASYMPTOTIC, METHODS
 
-    test = f"F tests, with {METHODS[method or 'satterthwaite']} df"
+    whose = "infinite" if method == ASYMPTOTIC else METHODS[method or "satterthwaite"]
+    test = f"F tests, with {whose} df"
     if result.family != "gaussian":
         test = "Wald chi-squared tests"
     table = result.anova(kind, method=method)

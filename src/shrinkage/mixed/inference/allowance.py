@@ -70,7 +70,10 @@ def allowance(fit: Fit) -> Allowance | None:
     if not isinstance(fit, GeneralisedFit):
         return None
     parameters = fit.problem.parameters
-    if fewest_levels(parameters) >= MANY_LEVELS * len(parameters.design.x) or not len(parameters.design.x):
+    columns = len(parameters.design.x)
+    if fewest_levels(parameters) >= MANY_LEVELS * columns:
+        return None
+    if columns >= parameters.design.observations:  # A saturated model leaves REML nothing to measure.
         return None
     model, response = weighted_linear_model(fit)
     priors = model.parameters.priors
