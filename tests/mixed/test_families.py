@@ -368,3 +368,9 @@ def test_refusals(options, columns, message):
 def test_a_part_that_the_model_lacks_is_refused():
     with pytest.raises(sh.ShrinkageError, match="no zero part"):
         fitted("counts").fixef(part="zero")
+
+
+@pytest.mark.parametrize(("family", "y"), [("gamma", [3, 9, 20]), ("beta", [0.1, 0.4, 0.7])])
+def test_a_saturated_model_has_no_dispersion_to_estimate(family, y):
+    with pytest.raises(sh.ShrinkageError, match="exactly in every row"):
+        sh.glmer("y ~ f", {"y": y, "f": list("abc")}, family)

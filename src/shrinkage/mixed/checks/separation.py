@@ -127,8 +127,11 @@ def rough_notes(fit: GeneralisedFit) -> list[str]:
 
 def _check_noise(structure: Structure, fit: GeneralisedFit) -> None:
     """A density grows without limit as its dispersion vanishes."""
+    saturated = structure.design.observations <= len(structure.design.x)  # which may converge on rounding
+    if fit.fitted.converged[0] and not saturated:
+        return
     for submodel in fit.family.submodels:
-        if submodel.name != DISPERSION or submodel.may_vanish or fit.fitted.converged[0]:
+        if submodel.name != DISPERSION or submodel.may_vanish:
             continue
         if (exact := np.broadcast_to(submodel.per_row() < NO_NOISE, structure.design.rows)).any():
             where = "every row" if exact.all() else named_rows(structure.frame.index[exact])
