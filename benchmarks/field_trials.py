@@ -97,7 +97,7 @@ def fields(repeats, only):
     )
 
 
-def f_tests(repeats):
+def f_tests(repeats, only):
     """How often the F test rejects at 5%, where the entries are alike and where they are not."""
     augmented = sh.designs.augmented(40, 4, 5, rng=1)
     repeated = sh.designs.partially_replicated(40, 20, 6, rng=1)
@@ -109,6 +109,8 @@ def f_tests(repeats):
     }
     rows = []
     for name, (plan, trend) in cases.items():
+        if only not in name:
+            continue
         plan = plan.rename(columns={"treatment": "gen", "column": "col"})
         gen, shares = pd.factorize(plan["gen"])[0], []
         lines = sum(np.equal.outer(*[plan[side].to_numpy()] * 2) * 1.0 for side in ("row", "col"))
@@ -121,7 +123,7 @@ def f_tests(repeats):
                     plan.assign(y=y), "y", row="row", column="col", spatial=trend, as_given=True
                 )
                 rejected += "gls" in result.average_sed and result.classical["p_value"] < 0.05
-            shares.append(f"{rejected / count:.0%}")
+            shares.append(f"{rejected / count:.1%}")
         rows.append([name, *shares])
     print(markdown_table(["Field", "Entries alike", "Entries differ"], rows))
 
@@ -169,6 +171,6 @@ if __name__ == "__main__":
     if arguments.wheat:
         wheat(arguments.wheat)
     if arguments.f_tests:
-        f_tests(arguments.f_tests)
+        f_tests(arguments.f_tests, arguments.only)
     if arguments.repeats:
         fields(arguments.repeats, arguments.only)

@@ -73,6 +73,12 @@ def test_a_field_with_missing_plots(nugget):
     assert_allclose(result.sed("gls") ** 2, of_pairs(covariance), atol=1e-6)
     assert_allclose(pickle.loads(pickle.dumps(result)).gls, result.gls)
 
+    gaps, borrowed = np.diff(np.eye(30), axis=0), len(result.fit.groups) + 2
+    differences = gaps @ covariance @ z.T @ inverse @ y
+    wald = differences @ np.linalg.solve(gaps @ covariance @ gaps.T, differences)
+    expected = [wald / 29 / (1 + 2 * borrowed / 111), 112 - 30 - borrowed]
+    assert_allclose(result.classical[["statistic", "den_df"]], expected, rtol=1e-6)
+
 
 def test_a_level_field_gets_no_correlation():
     data = field(20, 3, 6, np.random.default_rng(0), trend=0)[0]

@@ -303,14 +303,17 @@ def test_no_degree_of_freedom_is_invented():
     plan = sh.designs.augmented(40, checks=3, blocks=5, rng=1)
     data = harvest(plan, {"treatment": 2, "row": 3, "column": 3}, np.random.default_rng(0))[0]
     result = sh.trial(data, row="row", column="column", checks=plan.attrs["checks"], spatial=False)
-    # Fixed rows and columns would leave nothing. Shrunk, they leave the trace of I less the hat matrix.
+    # Fixed rows and columns would leave nothing. Shrunk, each ratio costs one of the 12 degrees of freedom.
     ratios = result.varcomp().set_index("group")["variance"] / result.fit.sigma**2
     spans = [ratios[name] * indicators(data, name) @ indicators(data, name).T for name in ratios.index[1:-1]]
     inverse, x = np.linalg.inv(np.eye(len(data)) + sum(spans)), indicators(data, "treatment")
     p = inverse - inverse @ x @ np.linalg.solve(x.T @ inverse @ x, x.T @ inverse)
     y, mean = data["yield"].to_numpy(), inverse.sum(0) @ data["yield"] / inverse.sum()
     statistic = ((y - mean) @ inverse @ (y - mean) / (y @ p @ y) - 1) * 12 / 42
-    assert_allclose(result.classical[["statistic", "den_df"]], [statistic, np.trace(p)], rtol=1e-6)
+    borrowed = len(ratios) - 1
+    df, inflation = 12 - borrowed, 1 + 2 * borrowed / (55 - 4)
+    lsd = stats.t.ppf(0.975, df) * np.sqrt(inflation) * result.average_sed["gls"]
+    assert_allclose(result.classical[["statistic", "den_df", "lsd"]], [statistic / inflation, df, lsd], 1e-6)
 
     one_check = crossed(site=3, block=3, gen=6).eval("gen = gen + 10 * site * (gen > 0)")
     data = harvest(one_check, {"gen": 2, "site": 3}, np.random.default_rng(0))[0]

@@ -6,6 +6,7 @@ from scipy.special import fdtrc, stdtr, stdtrit
 
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.mixed import MixedFit
 from shrinkage.mixed.combinations import Residuals
 from shrinkage.trials.least_squares import error_line
 from shrinkage.trials.means import FixedMeans
@@ -16,7 +17,7 @@ BORROWED = 20  # degrees of freedom that an environment's scale takes from the w
 FLOOR = 0.01  # of the residual variance: the least that the other rows are taken to leave
 
 
-def error_df(means: FixedMeans) -> float:
+def error_df(means: FixedMeans, borrowed: int) -> int:
     """Of the stratum in which treatments are compared: the plots, or an interaction with environments."""
     models, layout = means.models, means.models.layout
     if models.series:
@@ -28,17 +29,22 @@ def error_df(means: FixedMeans) -> float:
         return min((df for df in found if df > 0), default=0)
     if not models.shares_variances:
         return max(models.plot_df, 0)
-    # A shrunk effect costs only part of a degree of freedom.
-    df = means.residuals.left.sum() - (len(models.sides) if models.spatial else 0)
-    return df if df >= 1 else 0
+    return max(layout.size - len(layout.labels) - len(means.fit.coefficients) - borrowed, 0)
 
 
-def analysis(means: FixedMeans, level: float) -> pd.Series:
-    """Wald's F, for the hypothesis that all the treatments have one mean."""
+def analysis(means: FixedMeans, random: MixedFit, level: float) -> pd.Series:
+    """Wald's F, for the hypothesis that all the treatments have one mean.
+
+    Each ratio or correlation that is borrowed from the `random` model was fitted to these same plots. Like a
+    covariate's slope, it adds about one part in that model's degrees of freedom to a contrast's variance
+    (Kackar and Harville), and takes as much from the estimate of that variance (Prasad and Rao).
+    """
     models, y, layout = means.models, means.y, means.models.layout
     count = len(layout.labels)
-    df, den_df = count - 1, error_df(means)
-    statistic = max(means.effects.wald_statistic(), 0) / df
+    borrowed = random.n_parameters - len(random.coefficients) - 1 if models.shares_variances else 0
+    inflation = 1 + 2 * borrowed / (layout.size - len(random.coefficients))
+    df, den_df = count - 1, error_df(means, borrowed)
+    statistic = max(means.effects.wald_statistic(), 0) / df / inflation
     plot = np.mean(layout.plot_means(means.error_variances) / np.bincount(layout.plot))
     if layout.subsamples:
         plot += sum(
@@ -49,7 +55,7 @@ def analysis(means: FixedMeans, level: float) -> pd.Series:
         "df": df,
         "den_df": den_df,
         "p_value": fdtrc(df, den_df or np.nan, statistic),
-        "lsd": -stdtrit(den_df or np.nan, tail_area(level)) * np.sqrt(means.difference_variance),
+        "lsd": -stdtrit(den_df or np.nan, tail_area(level)) * np.sqrt(inflation * means.difference_variance),
         "cv": 100 * np.sqrt(plot) / y.mean() if y.min() >= 0 else np.nan,
     }
     return pd.Series(found, name="classical", dtype=float)

@@ -67,7 +67,7 @@ def of_test(classical: pd.Series, level: float) -> str:
     if not classical["den_df"]:
         return "The layout leaves no degrees of freedom for an F test or an LSD"
     p_value = "p < 0.0001" if classical["p_value"] < 1e-4 else f"p = {classical['p_value']:.2g}"
-    df = f"{classical['df']:,.0f} and {round(classical['den_df'], 1):,g} df"
+    df = f"{classical['df']:,.0f} and {classical['den_df']:,.0f} df"
     cv = "" if np.isnan(classical["cv"]) else f"; CV {classical['cv']:.1f}%"
     lsd = f"LSD ({100 * (1 - level):g}%) {classical['lsd']:.4g}"
     return f"F = {classical['statistic']:.3g} on {df}, {p_value}; {lsd}{cv}"

@@ -298,7 +298,7 @@ class Trial(Estimates):
 
     @cached_property
     def _classical(self) -> pd.Series:
-        return classical.analysis(self._fixed, self.level)
+        return classical.analysis(self._fixed, self.fit, self.level)
 
     @cached_property
     def _residuals(self) -> pd.DataFrame:
