@@ -203,6 +203,22 @@ def test_a_latin_square():
     assert not level.notes
 
 
+def test_only_incomplete_lines_borrow_their_variances():
+    square = sh.trial(latin_square()[1:], row="row", column="col", spatial=False)
+    assert square.classical["den_df"] == 19  # the textbook's, with a missing plot
+
+    rng = np.random.default_rng(0)
+    plots = crossed(row=6, col=10).assign(gen=rng.permutation(60) % 20)
+    data = harvest(plots, {"gen": 2, "row": 1, "col": 1}, rng)[0]
+    result = sh.trial(data, row="row", column="col", spatial=False)
+    variances = result.varcomp().set_index("group")["variance"]
+    spans = [variances[name] * indicators(data, name) @ indicators(data, name).T for name in ("row", "col")]
+    x = indicators(data, "gen")
+    weighted = np.linalg.solve(sum(spans) + variances["Residual"] * np.eye(60), x).T
+    assert_allclose(result.gls["estimate"], np.linalg.solve(weighted @ x, weighted @ data["yield"]))
+    assert result.classical["den_df"] == 60 - 20 - 3
+
+
 def test_rows_that_start_again_are_nested_in_their_replicates():
     squares = pd.concat([latin_square(seed).assign(rep=seed) for seed in range(2)])
     result = sh.trial(squares, replicate="rep", row="row", column="col", spatial=False)

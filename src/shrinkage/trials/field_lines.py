@@ -10,6 +10,7 @@ from shrinkage.formula.coding.timelines import natural_timeline
 from shrinkage.tables.labels import Labels
 
 ROMAN = re.compile(r"c{0,3}(xc|xl|l?x{0,3})(ix|iv|v?i{0,3})")
+MEASURED = re.compile(r"([-+]?\d+(?:\.\d+)?)\s*([^\W\d]+)")  # a number and its unit
 NUMERALS = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
 
 
@@ -25,6 +26,9 @@ def line_places(lines: Labels) -> Floats | None:
         in_ones = not (counted % 1).any() and np.diff(np.sort(counted)).min(initial=np.inf) == 1
         return counted if in_ones else _ranks(counted)
     labels = [str(label) for label in lines.levels]
+    measured = [found for label in labels if (found := MEASURED.fullmatch(label))]
+    if len(measured) == len(labels) and len({found[2] for found in measured}) == 1:
+        return _ranks(np.array([float(found[1]) for found in measured]))
     if len(labels) < 3 or all(re.search(r"\d", label) for label in labels):
         return _ranks([_padded(label) for label in labels])
     return _as_walked(lines.codes, labels)

@@ -14,13 +14,12 @@ from shrinkage.engine.model.priors import Flat
 from shrinkage.mixed import MixedFit, lmer
 from shrinkage.mixed.held import with_flat_term
 from shrinkage.trials.least_squares import error_line
-from shrinkage.trials.plots import Plots, evenly_crossed
+from shrinkage.trials.plots import Plots, nearly_full, tally
 from shrinkage.trials.terms import LayoutTerm, field_roles, layout_terms
 
 # Columns that a model may need and the user's table does not have.
 CHECK, UNRELATED, NUGGET = "(check)", "(unrelated)", "(nugget)"
 GROUP, WEIGHT, SCALE = "(environment)", "(weight)", "(scale)"
-FEW_DF = 10  # within rows and columns, below which fixed treatments leave too little to fit their variances
 
 
 class Models:
@@ -107,12 +106,13 @@ class Models:
     def shares_variances(self) -> bool:
         """Whether the model with fixed treatments takes its variances from that with random ones.
 
-        On its own it would fit a trend, or many lines, to few contrasts, and explain away their error.
+        On its own it would fit a trend, or incomplete lines, to few contrasts, and explain away their error.
         """
         if self.spatial or self.series or self.layout.subsamples:
             return self.spatial
-        orthogonal = all(evenly_crossed(self.layout.treatment, self.terms[name].codes) for name in self.lines)
-        return not orthogonal and self.plot_df < FEW_DF
+        return not all(
+            nearly_full(tally(self.layout.treatment, self.terms[name].codes)) for name in self.lines
+        )
 
     @property
     def several_variances(self) -> bool:

@@ -18,6 +18,7 @@ from shrinkage.trials.field_lines import line_places
 
 Kind = Literal["RCBD", "BIBD", "complete", "incomplete", "unbalanced", "unblocked"]
 
+NEARLY_FULL = 0.7  # of the treatments, which leaves room for missing plots
 NAMES = {
     "RCBD": "RCBD",
     "BIBD": "BIBD",
@@ -276,6 +277,11 @@ def left_out(table: ModelData) -> str:
 def tally(rows: Integers, columns: Integers) -> Any:
     """A sparse table of how often each pair of codes occurs."""
     return sparse.csr_array((np.ones(len(rows), np.int64), (rows, columns)))
+
+
+def nearly_full(cells: Any) -> bool:
+    """Whether most pairs in a `tally` occur."""
+    return bool(cells.nnz >= NEARLY_FULL * np.prod(cells.shape))
 
 
 def pairs_of(first: Integers, second: Integers) -> Integers:

@@ -12,9 +12,17 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
 from shrinkage.trials.least_squares import error_line, p_value
-from shrinkage.trials.plots import Plots, evenly_crossed, first_rows, nested, pairs_of, tally
-from shrinkage.trials.reused_labels import (
+from shrinkage.trials.plots import (
     NEARLY_FULL,
+    Plots,
+    evenly_crossed,
+    first_rows,
+    nearly_full,
+    nested,
+    pairs_of,
+    tally,
+)
+from shrinkage.trials.reused_labels import (
     STRAY,
     cuts,
     has_complete_blocks,
@@ -115,7 +123,7 @@ class PlotClues:
     def crosses_plots(self, *names: Any) -> bool:
         """Each treatment in each block has most of these levels, as with samples or a second treatment."""
         cells = tally(pairs_of(self.block, self.treatment), self.codes(*names))
-        return bool(cells.nnz >= NEARLY_FULL * np.prod(cells.shape))
+        return nearly_full(cells)
 
     @property
     def _repeating(self) -> str:

@@ -192,7 +192,7 @@ class Trial(Estimates):
 
     @property
     def gls(self) -> pd.DataFrame:
-        """The estimate and se with treatments fixed (equation 13), at that model's own REML variances."""
+        """The estimate and se with treatments fixed (equation 13). A field's variances come from `fit`."""
         return pd.DataFrame({"estimate": self._fixed.estimate, "se": self._fixed.errors}, self._layout.labels)
 
     @property

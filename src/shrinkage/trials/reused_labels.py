@@ -12,9 +12,8 @@ import numpy as np
 from shrinkage.core.arrays import Integers
 from shrinkage.core.errors import ShrinkageError
 from shrinkage.formula import ModelData, Role
-from shrinkage.trials.plots import Plots, pairs_of, tally
+from shrinkage.trials.plots import NEARLY_FULL, Plots, nearly_full, pairs_of, tally
 
-NEARLY_FULL = 0.7  # of the treatments, which leaves room for missing plots
 STRAY = 0.05  # the share of plots that may break a pattern
 MANY_TREATMENTS = 10  # fewer can fall evenly by chance
 UNLIKELY = 8  # expected coincidences; none at all then has a chance of about exp(-8)
@@ -32,7 +31,7 @@ def splitting_column(table: ModelData, layout: Plots) -> Any:
 def has_complete_blocks(layout: Plots) -> bool:
     """Blocks that hold most treatments once each are sound, whatever crosses them."""
     cells = layout.incidence
-    return bool(cells.max() == 1 and cells.nnz >= NEARLY_FULL * np.prod(cells.shape))
+    return bool(cells.max() == 1 and nearly_full(cells))
 
 
 def other_columns(table: ModelData, used: Collection[Any]) -> dict[Any, Integers]:
@@ -69,7 +68,7 @@ def _holds_replicates(treatment: Integers, other: Integers) -> bool:
     even = np.bincount(cells.data).max() >= (1 - 2 * STRAY) * np.prod(cells.shape)
     if even and cells.shape[0] >= MANY_TREATMENTS:
         return True
-    return bool(cells.nnz >= max(NEARLY_FULL * np.prod(cells.shape), (1 - STRAY) * len(treatment)))
+    return nearly_full(cells) and bool(cells.nnz >= (1 - STRAY) * len(treatment))
 
 
 def separates_repeats(treatment: Integers, block: Integers, other: Integers) -> bool:
