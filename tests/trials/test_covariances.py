@@ -73,6 +73,12 @@ def test_a_field_with_missing_plots(nugget):
     assert_allclose(result.sed("gls") ** 2, of_pairs(covariance), atol=1e-6)
     assert_allclose(pickle.loads(pickle.dumps(result)).gls, result.gls)
 
+    gaps, borrowed = np.diff(np.eye(30), axis=0), len(result.fit.groups) + 2
+    differences = gaps @ covariance @ z.T @ inverse @ y
+    wald = differences @ np.linalg.solve(gaps @ covariance @ gaps.T, differences)
+    expected = [wald / 29 / (1 + 2 * borrowed / 111), 112 - 30 - borrowed]
+    assert_allclose(result.classical[["statistic", "den_df"]], expected, rtol=1e-6)
+
 
 def test_a_level_field_gets_no_correlation():
     data = field(20, 3, 6, np.random.default_rng(0), trend=0)[0]
@@ -99,6 +105,9 @@ def test_a_fields_lines_may_be_named():
         (["R10", "R7", "R8"], [3, 0, 1]),
         (["A", "B", "D"], [0, 1, 3]),
         ([1.5, 6.0, 3.0], [0, 2, 1]),
+        (["0.5m", "0.25m", "1m", "0.75m"], [1, 0, 3, 2]),
+        (["-1.5 m", "0.5 m", "-0.5 m"], [0, 2, 1]),
+        (["-1m", "1m", "0m", "-2m"], [1, 3, 2, 0]),
         (["N10", "N2", "S1"], [1, 0, 2]),
         (["IX", "V", "VI", "XIV"], [4, 0, 1, 9]),
         (["Bed iv", "Bed i", "Bed ii"], [3, 0, 1]),

@@ -192,7 +192,7 @@ class Trial(Estimates):
 
     @property
     def gls(self) -> pd.DataFrame:
-        """The estimate and se with treatments fixed (equation 13), at that model's own REML variances."""
+        """The estimate and se with treatments fixed (equation 13). A field's variances come from `fit`."""
         return pd.DataFrame({"estimate": self._fixed.estimate, "se": self._fixed.errors}, self._layout.labels)
 
     @property
@@ -298,7 +298,7 @@ class Trial(Estimates):
 
     @cached_property
     def _classical(self) -> pd.Series:
-        return classical.analysis(self._fixed, self.level)
+        return classical.analysis(self._fixed, self.fit, self.level)
 
     @cached_property
     def _residuals(self) -> pd.DataFrame:
