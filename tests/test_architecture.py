@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -41,12 +42,14 @@ def imported(source, package):
     return names & set(FILES)
 
 
-# The top package only lists the public names, and loads each on first use.
-GRAPH = {
-    name: imported(path.read_text("utf-8"), name if path.stem == "__init__" else name.rpartition(".")[0])
-    for name, path in FILES.items()
-    if name not in ("shrinkage", "shrinkage.__main__")
-}
+@cache
+def graph():
+    """Without the top package, which only lists the public names, and loads each on first use."""
+    return {
+        name: imported(path.read_text("utf-8"), name if path.stem == "__init__" else name.rpartition(".")[0])
+        for name, path in FILES.items()
+        if name not in ("shrinkage", "shrinkage.__main__")
+    }
 
 
 def folder(name, parent):
@@ -72,10 +75,10 @@ def test_every_form_of_import_is_seen(source):
 @pytest.mark.parametrize("parent", LAYERS)
 def test_imports_point_down(parent):
     order = LAYERS[parent].split()
-    assert {folder(name, parent) for name in GRAPH} - {None} == set(order)
+    assert {folder(name, parent) for name in graph()} - {None} == set(order)
     upward = [
         f"{name} imports {other}"
-        for name, others in GRAPH.items()
+        for name, others in graph().items()
         for other in others
         if folder(name, parent) and folder(other, parent)
         if order.index(folder(other, parent)) < order.index(folder(name, parent))
@@ -84,17 +87,17 @@ def test_imports_point_down(parent):
 
 
 def test_no_import_cycle():
-    TopologicalSorter(GRAPH).prepare()
+    TopologicalSorter(graph()).prepare()
 
 
 def test_the_engine_needs_only_the_core():
-    needed = {folder(other, "shrinkage") for name in GRAPH if ".engine" in name for other in GRAPH[name]}
+    needed = {folder(other, "shrinkage") for name in graph() if ".engine" in name for other in graph()[name]}
     assert needed == {"engine", "core"}
 
 
 def test_no_part_reaches_for_the_public_names():
     """`import shrinkage` would hide what is used. The version alone may come from there."""
-    for name, others in GRAPH.items():
+    for name, others in graph().items():
         if "shrinkage" in others:
             assert "from shrinkage import __version__" in FILES[name].read_text("utf-8"), name
 

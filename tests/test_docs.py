@@ -78,7 +78,8 @@ def test_readme_commands_print_results(tmp_path, monkeypatch, capfd):
 
 def test_docstring_examples_hold():
     names = [found.name for found in pkgutil.walk_packages(shrinkage.__path__, "shrinkage.")]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names if "__main__" not in name]
+    modules = [importlib.import_module(name) for name in names if "__main__" not in name]
+    results = [doctest.testmod(own) for own in modules if ">>>" in Path(own.__file__).read_text("utf-8")]
     plt.close("all")
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0

@@ -79,7 +79,8 @@ def test_ranks_match_brute_force(known, best, sign):
 def test_ranks_among_many_units_match_brute_force(best, sign, spread):
     rng, units = np.random.default_rng(2), MANY_UNITS + 1
     mean, sd = rng.normal(0, spread, units), rng.uniform(0.3, 0.4, units)
-    truth = (-sign * rng.normal(mean, sd, (2000, units))).argsort(1).argsort(1) + 1
+    order, truth = (-sign * rng.normal(mean, sd, (2000, units))).argsort(1), np.empty((2000, units), np.int16)
+    np.put_along_axis(truth, order, np.arange(1, units + 1), axis=1)
     found = independent(mean, sd).ranks(best, top=20).sort_index()
     inside = ((truth >= found.rank_lower.to_numpy()) & (truth <= found.rank_upper.to_numpy())).mean(0)
     assert inside.mean() == pytest.approx(0.95, abs=0.005)

@@ -5,25 +5,6 @@ import pytest
 from shrinkage.tables import partitions
 
 
-@pytest.fixture(scope="session")
-def client():
-    """A real cluster, which only the tests that ask for it use."""
-    from distributed import Client, LocalCluster
-
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(partitions.parquet, "BATCH_ROWS", 170)

@@ -3,16 +3,13 @@
 import pickle
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import get_task_stream
-from pandas.testing import assert_frame_equal
+from streamed_fits import assert_same_fit, close
 
 import shrinkage as sh
 from shrinkage import ShrinkageError
@@ -20,27 +17,6 @@ from shrinkage.core import memory
 from shrinkage.mixed.model import streaming
 
 SLOPES = "y ~ x + f + (1 + x | g)"
-
-
-def margins(table):
-    """A limit may fall near zero, where relative error means nothing, so take it from the estimate."""
-    if "lower" not in table:
-        return table
-    return table.assign(lower=table["estimate"] - table["lower"], upper=table["upper"] - table["estimate"])
-
-
-def close(found, expected):
-    assert_frame_equal(margins(found), margins(expected), rtol=1e-8, atol=1e-10, check_index_type=False)
-
-
-def assert_same_fit(found, expected, rows):
-    assert (found.n_obs, found.groups, found.notes) == (expected.n_obs, expected.groups, expected.notes)
-    assert found.criterion == pytest.approx(expected.criterion, rel=1e-11)
-    close(found.fixef(), expected.fixef())
-    close(found.varcomp(), expected.varcomp())
-    for group, term in expected.random_terms:
-        close(found.ranef(group, term).table, expected.ranef(group, term).table)
-    close(found.predict(rows, interval="prediction"), expected.predict(rows, interval="prediction"))
 
 
 def test_every_source_gives_the_fit_from_memory(source, rows):
@@ -204,28 +180,6 @@ def test_parquet_needs_no_dask(file):
         "import sys, shrinkage; shrinkage.rates(sys.argv[1], 'k', 'n', 'g'); assert 'dask' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, str(file)], check=True)
-
-
-def test_on_a_cluster(client, rows):
-    formula, lazy = "y ~ bs(x, df = 4) + f + (1 | g)", dd.from_pandas(rows, 6)
-    with dask.config.set(scheduler=client):
-        with get_task_stream(client) as stream:
-            fit = sh.lmer(formula, lazy)
-        close(sh.means(lazy, "y", "g").table, sh.means(rows, "y", "g").table)
-        close(sh.rates(lazy, "k", "n", "g").table, sh.rates(rows, "k", "n", "g").table)
-        with pytest.raises(ShrinkageError, match=r"In partition \d: .* undefined in row"):
-            sh.lmer("y ~ log(t) + (1 | g)", lazy)
-    assert len({task["worker"] for task in stream.data}) == 2
-    assert_same_fit(fit, sh.lmer(formula, rows), rows)
-
-
-def test_a_seeded_bootstrap_is_the_same_on_any_executor(client, rows):
-    fit = sh.lmer("y ~ x + (1 | g)", rows)
-    alone = fit.confint("bootstrap", replicates=1100, rng=1)
-    with ThreadPoolExecutor(3) as pool:
-        for executor in (pool, client.get_executor()):
-            found = fit.confint("bootstrap", replicates=1100, rng=1, executor=executor)
-            assert_frame_equal(found, alone, check_exact=True)
 
 
 def test_nested_factors_have_marginal_means(tmp_path):
