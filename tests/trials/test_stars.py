@@ -9,6 +9,7 @@ from field_trials import stars
 from numpy.testing import assert_allclose
 
 import shrinkage as sh
+from shrinkage.engine.inference.information import level_information
 
 
 def test_the_intervals_of_stars_hold():
@@ -41,3 +42,15 @@ def test_stars_beside_checks_at_unequal_sites(tmp_path):
     assert_allclose(pickle.loads(pickle.dumps(result)).table, result.table)
     sh.save(result, tmp_path / "trial")
     assert_allclose(sh.load(tmp_path / "trial").table["upper"], result.table["upper"])
+
+
+def test_a_levels_own_information_counts_its_interactions_beside_a_residual_structure():
+    rng, (gen, site, _) = np.random.default_rng(1), np.indices((12, 3, 2)).reshape(3, -1)
+    y = rng.normal(size=12)[gen] + 2 * rng.normal(size=(12, 3))[gen, site] + rng.normal(0, 1 + site / 4)
+    data = pd.DataFrame({"y": y, "gen": gen, "site": site})
+    record = sh.lmer("y ~ (1 | gen) + (1 | gen:site)", data, residual="diag(site)")._record
+    point, places = record.parameters.relative(record.fitted.point), record.design.place
+    found = level_information(record.structure.plan, point, places[record.structure.find_group("gen")])
+    ratio = point.values[0, places[record.structure.find_group("gen:site")]]
+    assert ratio > 1
+    assert_allclose(found, 3 / (ratio + 1 / 2))  # three means of two plots, at the reference variance

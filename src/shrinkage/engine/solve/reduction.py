@@ -77,8 +77,7 @@ class Reduction:
         self.first, *self.rest = plan.design.terms
         self.basis, own = level_basis(self.first.codes, self.first.levels, self.first.z)
         columns = [self.basis, *(term.z for term in self.rest)]
-        solver = None if self.design.residual_structure else plan.solver
-        remainder = solver.reduce(Factors(columns, columns, orthonormal=True)) if solver else None
+        remainder = plan.solver.reduce(Factors(columns, columns, orthonormal=True)) if plan.solver else None
         self.blocks = Blocks(self.layout, own, remainder)
 
     def split(self, columns: Floats, shared: int = 0) -> Split:

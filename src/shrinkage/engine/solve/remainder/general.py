@@ -112,7 +112,12 @@ class GeneralSolver:
     def reduce(self, factors: Factors) -> "GeneralRemainder":
         """For independent residuals. Others are reduced anew at each point, `under` their covariance."""
         weights = np.ones(factors.right[0].shape[1]) if factors.weights is None else factors.weights
-        return GeneralRemainder(self, factors.right[1:], weights, None)
+        if not self.structure:
+            return GeneralRemainder(self, factors.right[1:], weights, None)
+        # The pattern is the structure's, so `level_information` gets independence as a special case of it.
+        level = np.zeros(self.structure.ratios + len(self.structure.correlations))
+        level[: self.structure.ratios] = 1
+        return self.under(ResidualCovariance(self.structure, level))
 
     def under(self, residual: ResidualCovariance) -> "GeneralRemainder":
         return GeneralRemainder(self, [term.z for term in self.terms], residual.values, residual)
