@@ -80,6 +80,10 @@ def combined_rows(basis: Floats | None, matrix: Any) -> Floats:
     """`basis @ matrix`. One that is sparse stays so only where that is quicker."""
     if not isinstance(matrix, np.ndarray) and (basis is None or 30 * matrix.nnz > prod(matrix.shape)):
         matrix = matrix.toarray(order="C")
+        if basis is not None and matrix.size and len(basis) == len(matrix) and not np.triu(basis, 1).any():
+            from scipy.linalg import blas
+
+            return blas.dtrmm(1.0, basis.T, matrix.T, side=1, overwrite_b=True).T  # half the work
     return np.ascontiguousarray(matrix if basis is None else basis @ matrix)
 
 
