@@ -81,9 +81,10 @@ def test_an_interrupt_gives_the_cursor_back(attach):
 
 def test_steps_that_can_be_counted_take_over_the_bar(attach):
     terminal = attach()
-    with progress.progress("Fitting"), progress.progress("Reading rows", 5000) as advance:
-        advance(2000)
-        with progress.progress("Ordering", 7):
+    with progress.progress("Fitting"):
+        terminal.wait_for("Fitting")
+        with progress.progress("Reading rows", 5000) as advance, progress.progress("Ordering", 7):
+            advance(2000)
             terminal.wait_for("2,000/5,000")
     assert "Ordering" not in terminal.getvalue()
 

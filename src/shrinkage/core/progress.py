@@ -32,7 +32,8 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
     shares its bar, and takes it over if only the inner can count its steps.
     """
     work = _Work(description, total)
-    if sys.stderr is None or not sys.stderr.isatty():
+    # Under a bar, standard error is a proxy that may not call itself a terminal.
+    if not _open and (sys.stderr is None or not sys.stderr.isatty()):
         yield work.advance
         return
     _open.append(work)
