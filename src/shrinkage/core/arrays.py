@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+LARGEST_SMALL = 32  # past this size LAPACK's blocking outweighs the cost of a call per matrix
+
 
 def diagonal_of(matrices: Floats) -> Floats:
     """A view of each matrix's diagonal that can be written to."""
@@ -17,6 +19,17 @@ def diagonal_of(matrices: Floats) -> Floats:
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("bij,bj->bi", matrices, vectors)
+
+
+def triangular_times(lower: Floats, matrices: Floats) -> Floats:
+    """`lower` (B, m, m) times `matrices` (B, m, c), which may be overwritten."""
+    if lower.shape[1] <= LARGEST_SMALL:
+        return lower @ matrices
+    from scipy.linalg import blas
+
+    for triangle, matrix in zip(lower, matrices, strict=True):
+        matrix[:] = blas.dtrmm(1.0, triangle.T, matrix.T, side=1, overwrite_b=True).T
+    return matrices
 
 
 def gram(columns: Floats) -> Floats:

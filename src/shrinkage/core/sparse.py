@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats, Integers, Mask
+from shrinkage.core.arrays import Floats, Integers, Mask, triangular_times
 from shrinkage.core.memory import require
 
 CELLS_AT_ONCE = 1_000_000  # of columns that are made dense a few at a time
@@ -81,9 +81,7 @@ def combined_rows(basis: Floats | None, matrix: Any) -> Floats:
     if not isinstance(matrix, np.ndarray) and (basis is None or 30 * matrix.nnz > prod(matrix.shape)):
         matrix = matrix.toarray(order="C")
         if basis is not None and matrix.size and len(basis) == len(matrix) and not np.triu(basis, 1).any():
-            from scipy.linalg import blas
-
-            return blas.dtrmm(1.0, basis.T, matrix.T, side=1, overwrite_b=True).T  # half the work
+            return triangular_times(basis[None], matrix[None].astype(np.float64, copy=False))[0]
     return np.ascontiguousarray(matrix if basis is None else basis @ matrix)
 
 

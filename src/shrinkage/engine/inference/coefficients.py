@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.arrays import Floats, Integers, triangular_times
 from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.core.threads import one_thread
-from shrinkage.engine.model.cholesky import triangular_times
 from shrinkage.engine.objectives import Fit, GeneralisedFit, LinearFit
 from shrinkage.engine.objectives.linear import solution_at_optimum
 from shrinkage.engine.objectives.penalty import penalise

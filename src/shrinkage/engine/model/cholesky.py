@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats
+from shrinkage.core.arrays import LARGEST_SMALL, Floats
 from shrinkage.core.jit import light_kernel
 
-LARGEST_SMALL = 32  # past this size LAPACK's blocking outweighs the cost of a call per matrix
 LARGEST_WHOLE, LARGEST_HALVED = 64, 1200  # sizes of a triangle
 
 
@@ -46,17 +45,6 @@ def invert_triangle(lower: Floats) -> Floats:
     corner = blas.dtrmm(-1.0, first, lower[tail, head], side=1, lower=True)
     lower[tail, head] = blas.dtrmm(1.0, second, corner, lower=True, overwrite_b=True)
     return lower
-
-
-def triangular_times(lower: Floats, matrices: Floats) -> Floats:
-    """`lower` (B, m, m) times `matrices` (B, m, c), which may be overwritten."""
-    if lower.shape[1] <= LARGEST_SMALL:
-        return lower @ matrices
-    from scipy.linalg import blas
-
-    for triangle, matrix in zip(lower, matrices, strict=True):
-        matrix[:] = blas.dtrmm(1.0, triangle.T, matrix.T, side=1, overwrite_b=True).T
-    return matrices
 
 
 def times_triangular(matrices: Floats, lower: Floats, transposed: bool = False) -> Floats:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats, Integers, Mask, dot
+from shrinkage.core.arrays import LARGEST_SMALL, Floats, Integers, Mask, dot
 from shrinkage.core.records import Record, remember, remembered
 from shrinkage.core.sparse import ModelColumns, cross_products
 from shrinkage.core.threads import one_thread
-from shrinkage.engine.model.cholesky import LARGEST_SMALL, whiten
+from shrinkage.engine.model.cholesky import whiten
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.model.priors import VariancePriors, blended

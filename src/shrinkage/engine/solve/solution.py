@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.core.arrays import Floats, dot, times
-from shrinkage.engine.model.cholesky import log_determinant, triangular_times, whiten
+from shrinkage.core.arrays import Floats, dot, times, triangular_times
+from shrinkage.engine.model.cholesky import log_determinant, whiten
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.solve.elimination import SplitElimination
 from shrinkage.engine.solve.reduction import Blocks, Split
