@@ -209,6 +209,14 @@ def test_units_order_and_sign_do_not_matter():
     assert_allclose((mirrored - [100, 0, 100, 100]) * [-1, 1, -1, -1], found, atol=1e-8)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_negated_values_in_far_humps_get_negated_answers(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(np.repeat([0, 3, 10], [10, 6, 4]), 0.2)
+    found, mirrored = means(y, 0.2).table, means(-y, 0.2).table
+    assert_allclose(-mirrored[["estimate", "upper"]], found[["estimate", "lower"]], rtol=0, atol=1e-12)
+
+
 def test_equal_errors_keep_the_order():
     y = np.sort(heavy()[0])
     assert (np.diff(means(y).estimate) > 0).all()

@@ -200,12 +200,12 @@ def test_skewed_intervals_tail_areas_and_draws_agree():
     )
 
 
-@pytest.mark.parametrize("name", ["variances differ", "skewed rows"])
-def test_negating_and_rescaling_the_rows_does_the_same_to_the_means(name):
-    data = example(MEANS[name])[0].eval("y = y - 5")
+@pytest.mark.parametrize(("name", "shift"), [("variances differ", 5), ("skewed rows", 5), ("t3 rows", 0)])
+def test_negating_and_rescaling_the_rows_does_the_same_to_the_means(name, shift):
+    data = example(MEANS[name])[0].eval(f"y = y - {shift}")
     found, other = (fit_means(data.assign(y=data.y * scale), {}).table for scale in (1, -1e6))
     assert_allclose(
-        other[["estimate", "upper", "lower"]] / -1e6, found[["estimate", "lower", "upper"]], atol=0.02
+        other[["estimate", "upper", "lower"]] / -1e6, found[["estimate", "lower", "upper"]], atol=1e-9
     )
 
 

@@ -292,15 +292,13 @@ def test_any_counts_give_sound_and_symmetric_answers(pairs):
     check_sound(sh.rates({"k": k, "t": n / 7}, "k", exposure="t").table, np.inf)
 
 
-@pytest.mark.xfail(strict=True, reason="the average over shapes differs by 1.6e-5 in a mirror")
 def test_ten_counts_mostly_at_a_limit_are_symmetric():
     k = np.array([999, 0, 0, 0, 0, 0, 500, 100, 500, 0])
     n = np.array([1000, 100, 100, 100, 100, 1000, 1000, 100, 1000, 1000])
-    np.testing.assert_allclose(fit(k, n).estimate, 1 - fit(n - k, n).estimate, atol=1e-5)
+    np.testing.assert_allclose(fit(k, n).estimate, 1 - fit(n - k, n).estimate, rtol=0, atol=1e-12)
 
 
-@pytest.mark.xfail(strict=True, reason="the average over two-humped shapes differs by 8e-4 in a mirror")
 def test_two_humps_among_eleven_extreme_counts_are_symmetric():
     k = np.array([291836, 0, 1, 2, 32, 0, 14, 0, 12091, 56281, 246])
     n = np.array([377353, 73973421, 3, 3, 52, 1e9, 20, 10, 24829, 312535, 419])
-    np.testing.assert_allclose(fit(k, n).estimate, 1 - fit(n - k, n).estimate, atol=1e-5)
+    np.testing.assert_allclose(fit(k, n).estimate, 1 - fit(n - k, n).estimate, rtol=0, atol=1e-12)

@@ -129,6 +129,8 @@ class StandardDeviations(Dispersion):
 
 
 def _knots(mean: Floats) -> Floats:
+    if mean.sum() < 0:  # so that a quantile between two units takes the same one in a mirror
+        return -_knots(-mean)[::-1]
     count = 1 + int(np.searchsorted(UNITS_FOR_KNOTS, len(mean), side="right"))
     if count > 1:  # A stray unit or two, as from a typing error, would have a stretch of the trend to itself.
         low, high = np.sort(mean)[[2, -3]]
@@ -141,6 +143,9 @@ def _straightened(mean: Any, knots: Floats) -> tuple[Floats, Floats]:
     if knots[0] >= 0 and knots[-1] > 0:  # The variance of a count or an amount goes as a power of its mean.
         start = np.median(knots) / 20
         return np.log(np.maximum(mean, 0) + start), np.log(knots + start)
+    if knots[0] < 0 and knots[-1] <= 0:  # So does that of a loss.
+        at, ends = _straightened(-mean, -knots[::-1])
+        return -at, -ends[::-1]
     return mean, knots
 
 

@@ -31,6 +31,11 @@ class Likelihoods(ABC):
         """The likelihoods of the departures from `offset`."""
         return replace(self, centre=self.centre - offset)
 
+    def mirrored(self) -> Self:
+        """Of negated values, or with successes and failures swapped. Counts over an exposure have none."""
+        a, b = (self.b, self.a) if self.kind == BINOMIAL else (self.a, self.b)
+        return replace(self, centre=-self.centre, a=a, b=b)
+
     def over(self, scale: Floats | float) -> Self:
         """The likelihoods in units of `scale`. Counts are already relative, and never scaled."""
         return self
@@ -114,7 +119,8 @@ class CountLikelihoods(Likelihoods):
         """The counts may be fractional."""
         if proportions:
             failures = np.maximum(n - k, 0.0)
-            return cls(BINOMIAL, np.log((k + 0.5) / (failures + 0.5)), np.array(k, float), failures)
+            # Unlike the log of a ratio, a difference is the same to the last digit in a mirror.
+            return cls(BINOMIAL, np.log(k + 0.5) - np.log(failures + 0.5), np.array(k, float), failures)
         centre = np.log((k + 0.5) / np.where(n > 0, n, 0.5))
         return cls(POISSON, centre, np.array(k, float), np.where(n > 0, k + 0.5, 0.0))
 

@@ -14,7 +14,7 @@ from shrinkage.estimates.uncertainty import Positions
 from shrinkage.populations.flexible.averaging import Average, average
 from shrinkage.populations.flexible.grid import Bins, Grid
 from shrinkage.populations.flexible.importance import Evidence
-from shrinkage.populations.flexible.integration import BINOMIAL, NORMAL
+from shrinkage.populations.flexible.integration import BINOMIAL, NORMAL, POISSON
 from shrinkage.populations.flexible.likelihoods import Likelihoods
 from shrinkage.populations.flexible.regression import Regression
 from shrinkage.populations.flexible.scaling import Scaling
@@ -28,6 +28,7 @@ SETTLED = 1.0  # standard errors, by which the slopes may move without changing 
 CLEAR_SCALING = 3.5  # a score that chance gives once in two thousand fits
 INFLUENTIAL = 0.003  # the variance of a unit's log likelihood over the priors
 SAMPLE = 2_000
+DECIMALS = 10  # of a logit
 WILD = 10  # times the range of the rest of the population, from its median
 MOST_WILD = 3  # units on each side. More are a part of the population.
 
@@ -125,7 +126,13 @@ def learn(
         return None
     if len(x) and not _has_intercept(x):  # A shape that was free to move would supply one.
         classical = classical._replace(symmetric=True)
+    # The search for a shape can magnify a rounding error, so data and their mirror image get the same one.
+    if units.kind == BINOMIAL:  # whose classical fits differ in their last digits
+        origin, sd, slopes = (np.round(part, DECIMALS) for part in classical[:3])
+        classical = classical._replace(origin=float(origin), sd=float(sd), slopes=slopes)
     regression = Regression(units, x, classical.origin, classical.slopes, classical.sd, classical.symmetric)
+    if mirror := units.kind != POISSON and _leans_left(units.centre):
+        regression = regression.mirrored()
     if (
         len(regression.usable) < FEWEST_UNITS
         or (fit := _shape(regression, classical, Scaling() if sure else None)) is None
@@ -135,6 +142,8 @@ def learn(
         fit = _with_refitted_slopes(fit, classical)
     if scaled:
         fit = _with_scaling(fit, classical)
+    if mirror:
+        fit = fit.mirrored()
     regression, scaling = fit.regression, fit.scaling
     words = describe(fit.shapes, fit.conjugate, fit.evidence)
     return FlexiblePopulation(
@@ -157,6 +166,13 @@ def _has_intercept(x: Floats) -> bool:
     return not independent_columns(np.vstack([x, np.ones(x.shape[1])]))[1][-1]
 
 
+def _leans_left(values: Floats) -> bool:
+    """True of just one of `values` and their negatives, unless all are zero."""
+    gaps = values - np.median(values)
+    signs = np.concatenate([[gaps.sum()], gaps, values])
+    return bool(signs[np.argmax(signs != 0)] < 0)
+
+
 def _keys(departures: Likelihoods) -> np.ndarray:
     # Single precision, lest the rounding of a regression tell a unit from itself.
     with np.errstate(over="ignore"):
@@ -171,6 +187,19 @@ class Fit(NamedTuple):
     bins: Bins
     evidence: Evidence
     shapes: Average
+
+    def mirrored(self) -> "Fit":
+        regression, scaling, conjugate, bins, evidence, shapes = self
+        grid, typical = conjugate.grid, bins.typical.mirrored()
+        grid = Grid(-grid.points[::-1], -grid.centre, grid.scale)
+        return Fit(
+            regression.mirrored(),
+            scaling,
+            Conjugate(grid, conjugate.symmetric, typical, -conjugate.origin),
+            bins._replace(typical=typical),
+            evidence._replace(matrix=np.fliplr(evidence.matrix).copy()),
+            shapes._replace(priors=np.fliplr(shapes.priors).copy()),
+        )
 
 
 def _shape(regression: Regression, classical: Classical, scaling: Scaling | None = None) -> Fit | None:

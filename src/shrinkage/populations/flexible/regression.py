@@ -72,6 +72,9 @@ class Regression:
         """The units that say something of the shape: not those that mostly set their own mean."""
         return np.flatnonzero(self._leverage < 0.45) if len(self.x) else np.arange(len(self.units))
 
+    def mirrored(self) -> "Regression":
+        return replace(self, units=self.units.mirrored(), origin=-self.origin, slopes=-self.slopes)
+
     def standardised(self) -> Likelihoods:
         """The usable departures, widened by as much as fitting the slopes has narrowed them."""
         if not len(self.x):
