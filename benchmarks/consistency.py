@@ -96,6 +96,30 @@ def held_out(path):
     ]
     print(markdown_table(["Field-goal points", "Squared error of log variance"], errors))
     print(sh.consistency(games, unit, successes="fgm", trials="fga").prior)
+    few_games(games)
+
+
+def few_games(games, repeats=20):
+    """Estimate from 1 to 30 random games of each player. The others' standard deviation has noise too."""
+    rng, players, tables = np.random.default_rng(0), games["pid"].unique(), []
+    for _ in range(repeats):
+        games = games.sample(frac=1, random_state=rng)
+        seen = pd.Series(rng.choice([1, 2, 4, 10, 30], len(players), p=[0.1, 0.1, 0.1, 0.3, 0.4]), players)
+        early = games.groupby("pid").cumcount() < games["pid"].map(seen)
+        table = sh.consistency(games[early], "pid", "points").table
+        tables.append(table.assign(later=games[~early].groupby("pid")["points"].std()))
+    groups = {f"{n:,}": table for n, table in pd.concat(tables).groupby("n")}
+    groups["The least steady player"] = pd.concat(table.nlargest(1, "estimate") for table in tables)
+    rows = [
+        [
+            name,
+            f"{100 * table['later'].between(table['lower'], table['upper']).mean():.0f}",
+            f"{table['upper'].quantile(0.99):.1f}",
+            f"{np.mean((2 * np.log(table['estimate'] / table['later'])) ** 2):.3f}",
+        ]
+        for name, table in groups.items()
+    ]
+    print(markdown_table(["Games", "Covered, %", "Upper limit, 99th percentile", "Squared error"], rows))
 
 
 if __name__ == "__main__":

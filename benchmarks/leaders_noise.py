@@ -247,7 +247,7 @@ def report_flights():
     print(markdown_table(["Flights", "All", "Top 20", "Their estimate", "Held out", "Squared error"], table))
 
 
-def report_consistency(repeats=60):
+def report_consistency(repeats=400):
     cases = {name: partial(games, noise=noise) for name, noise in TAILS.items()} | {"counts": counted_games}
     table = [
         [
@@ -263,7 +263,7 @@ def report_consistency(repeats=60):
 def main(repeats=60):
     report_units("`rates`", RATES, fit_rates, repeats)
     report_units("`means`", MEANS, fit_means, repeats)
-    report_consistency(repeats)
+    report_consistency()
     table = [
         [name, *(f"{100 * share:.1f}" for share in false_alarms(case, 400))] for name, case in SPLITS.items()
     ]

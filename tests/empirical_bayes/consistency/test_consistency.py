@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from leaders_noise import counted_games, fit_consistency, games, simulate
+from leaders_noise import TAILS, counted_games, fit_consistency, games, simulate
 from scipy import special, stats
 
 import shrinkage as sh
 from shrinkage.empirical_bayes.noise.variances import LOG_VARIANCE
+from shrinkage.estimates.result import workings
 
 RATES, VALUES = {"successes": "made", "trials": "shots"}, {"value": "share"}
 
@@ -125,6 +126,24 @@ def test_the_least_steady_of_skewed_units_are_covered():
     skewed = partial(games, noise=lambda rng, size: rng.lognormal(size=size) / np.sqrt(np.e * (np.e - 1)))
     everyone, highest, lowest = simulate(skewed, fit_consistency, 10)[:3]
     assert min(everyone, highest, lowest) >= 0.88
+
+
+def test_the_very_least_steady_of_skewed_units_is_covered():
+    skewed = partial(games, noise=TAILS["lognormal"], sizes=(4, 12))
+    assert simulate(skewed, fit_consistency, 20)[3] >= 0.9
+
+
+def test_a_game_or_two_of_counts_give_an_interval_within_the_populations():
+    rng, played = np.random.default_rng(0), np.resize([1, 2, 30, 30], 600)
+    who, mean = np.repeat(np.arange(600), played), rng.uniform(0.3, 15, 600)
+    sd, points = np.sqrt(mean + mean**2 / 3), rng.poisson(rng.gamma(3, mean[who] / 3))
+    result = sh.consistency({"player": who, "points": points}, "player", "points")
+    few = result.table.assign(sd=sd).query("n <= 2")
+    assert few.upper.max() < 1.1 * result.table.query("n == 30").upper.max()
+    assert 0.93 <= few.sd.between(few.lower, few.upper).mean() <= 0.995
+    vague = (few.upper / few.lower).idxmax()
+    draws = np.concatenate(list(workings(result)[0].draws(4000, rng, np.array([vague]))))
+    assert np.quantile(draws, [0.025, 0.975]) == pytest.approx(few.loc[vague, ["lower", "upper"]], rel=0.15)
 
 
 def test_the_steadiest_of_small_counts_are_covered():

@@ -8,22 +8,20 @@ import numpy as np
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, left_out_notes
 from shrinkage.empirical_bayes.consistency.proportions import Rhos
+from shrinkage.empirical_bayes.consistency.spreads import FurtherErrors, Spreads
 from shrinkage.empirical_bayes.consistency.tails import piled, tamed
 from shrinkage.empirical_bayes.noise.dispersion import binomial_df
-from shrinkage.empirical_bayes.noise.standard_deviations import StandardDeviations, shape_of
+from shrinkage.empirical_bayes.noise.standard_deviations import shape_of
 from shrinkage.empirical_bayes.noise.variances import LOG_VARIANCE
 from shrinkage.empirical_bayes.units.grouping import Units
 from shrinkage.populations.notes import given_prior
-
-SKEWED = 0.3  # below which a mean's error says too little of the variance's to matter
-MOST_LUCK = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
     """A value for each unit. Variances are of one game's value or rate."""
 
-    model: StandardDeviations | Rhos
+    model: Spreads | Rhos
     games: Floats
     raw: Floats
     mean: Floats
@@ -64,28 +62,13 @@ def value_records(units: Units, name: Hashable) -> Records:
     skewness, kurtosis = shape_of(games, squares, units.sums(squared * deviations), units.sums(squared**2))
     df = (games - 1) / (1 + kurtosis * (games - 1) / (2 * games))
     mean = origin + offset
-    sample, doubt = variance, None
+    sample, doubt = variance, FurtherErrors()
     if kurtosis > 0 and not piled(values) and (heavy := tamed(units.codes, deviations, games, skewness)):
         sample, df, doubt = heavy.variance * scale**2, heavy.df, heavy.doubt
-    sample, lean = _off_zero(sample, games, values), skewness / games**0.5
-    model = StandardDeviations(mean, sample, df, lean, doubt)
-    if skewness > SKEWED and 0 <= values.min() < values.mean() / 10:  # as counts and amounts are
-        luck = _bad_luck(mean, model.estimate / games**0.5)
-        model = StandardDeviations(mean, sample * np.exp(lean * luck), df, lean, doubt)
+    model = Spreads(mean, _off_zero(sample, games, values), df, games, skewness, doubt)
     notes = units.notes + given_prior((games < 2).sum(), "one game")
     sd, bounds = np.sqrt(variance), _bounds(values)
     return Records(model, games, sd, mean, variance, variance / games, model.estimate**2, bounds, notes)
-
-
-def _bad_luck(mean: Floats, se: Floats) -> Floats:
-    """By how many standard errors each low mean of counts or amounts is likely to be too low.
-
-    Its variance is then low by the same luck. High means are left alone: their population has a long tail.
-    """
-    root = np.sqrt(mean + mean.mean() / 20)  # on which scale the means are about normal
-    gaps, se = root.mean() - root, se / (2 * root)
-    between = max(float(np.mean(gaps**2 - se**2)), 0.0)
-    return np.clip(gaps * se / (between + se**2), 0, MOST_LUCK)
 
 
 def _off_zero(variance: Floats, games: Floats, values: Floats) -> Floats:

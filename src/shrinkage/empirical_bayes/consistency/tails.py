@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import digamma, stdtrit
 
 from shrinkage.core.arrays import Floats, Integers
-from shrinkage.empirical_bayes.noise.standard_deviations import FurtherErrors
+from shrinkage.empirical_bayes.consistency.spreads import FurtherErrors
 from shrinkage.empirical_bayes.noise.variances import LOG_VARIANCE
 
 WEIGHT_DF = 4
@@ -26,6 +26,7 @@ CLEAR = 2.0  # standard errors by which the tails must be heavier than the norma
 OWN_REACH = 2.5  # standard errors by which a unit may be moved from its sample variance
 WILD = 2.5  # standard deviations from its unit's other games, to which a game is drawn in
 FEW_GAMES = 12  # With more, that limit grows, so that one game may add the same share to the variance.
+WILD_RUN = 6.0  # standard errors that several wild games may add, times the t's degrees of freedom
 SHAPE_DOUBT = 0.15  # in the log of a variance, from taking the tails for those of a t
 # Skewed noise has a bulk that varies too, which no weights steady. For gamma and lognormal noise in 6 to 60
 # games, the precision falls from the t's about as the cube of the skewness, and is halved at this one.
@@ -71,7 +72,8 @@ def tamed(codes: Integers, deviations: Floats, games: Floats, skewness: float) -
     reach = OWN_REACH * np.sqrt(np.maximum(own, 6 / np.maximum(df, 1)).clip(max=1))
     variance = np.clip(variance * np.exp(shift), plain * np.exp(-reach), plain * np.exp(reach))
     # Even this statistic has a longer tail than a chi-square, which would pass for a real spread.
-    return Tamed(variance, df, FurtherErrors(level_se**2, tail * 2 / float(np.median(df[used]))))
+    doubt = FurtherErrors(level_se**2, tail * 2 / float(np.median(df[used])), WILD_RUN * tail)
+    return Tamed(variance, df, doubt)
 
 
 def _wildest_drawn_in(codes: Integers, deviations: Floats, games: Floats, typical: float) -> Floats:

@@ -37,40 +37,20 @@ class SpreadPrior:
         return text
 
 
-class FurtherErrors(NamedTuple):
-    """Variances of further errors in a log variance: one that all units share, and each unit's own."""
-
-    shared: float
-    own: float
-
-
 class StandardDeviations(Dispersion):
     """From each unit's mean, its sample variance (above zero) and that one's degrees of freedom.
 
-    `lean` is the covariance of the log variance's error with the mean's, the latter in standard errors.
     `concave` keeps the trend from turning up at both ends, where chance puts the noisiest units.
     """
 
-    def __init__(
-        self,
-        mean: Floats,
-        variance: Floats,
-        df: Floats,
-        lean: Floats,
-        doubt: FurtherErrors | None = None,
-        concave: bool = False,
-    ) -> None:
-        used = df > 0
-        knots = _knots(mean[used])
+    def __init__(self, mean: Floats, variance: Floats, df: Floats, concave: bool = False) -> None:
+        knots = _knots(mean[df > 0])
         line = _fit_trend(_hats(mean, knots), variance, df)
         while concave and (bends := _bends(knots, line.coefficients)).max(initial=0) > 0:
             knots = np.delete(knots, 1 + bends.argmax())
             line = _fit_trend(_hats(mean, knots), variance, df)
-        self.knots, self._line, self._doubt = knots, line, doubt
-        self._trend = self.trend_at(mean)
-        super().__init__(
-            np.where(used, variance, 0) * np.exp(-self._trend), df, *self._errors(mean, df, lean)
-        )
+        self.knots, self._line = knots, line
+        super().__init__(*self._placed(mean, variance, df))
         shape = 1 / self.spread**2
         shift = self.level + np.log(shape) - digamma(shape)
         self.prior_mean = np.exp((self._trend + shift) / 2)
@@ -79,32 +59,27 @@ class StandardDeviations(Dispersion):
             float(np.median(self.prior_mean)), 2 * shape, *(tuple(v.tolist()) for v in points)
         )
 
-    def _errors(self, mean: Floats, df: Floats, lean: Floats | float) -> tuple[Floats, Floats]:
-        """In the trend at each unit, as `Dispersion` takes them."""
-        error_root = (_hats(mean, self.knots) - self._line.middle) @ self._line.root
+    def _placed(self, mean: Floats, variance: Floats, df: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Set the trend at these units, and give them relative to it, as `Dispersion` takes them."""
+        self._trend = self.trend_at(mean)
         # The trend is read at the unit's sample mean, which has an error of its own.
         se = np.exp(self._trend / 2) / np.sqrt(df + 1)
         drift = (self.trend_at(mean + se) - self.trend_at(mean - se)) / 2
-        # In skewed values the two errors move together, which hides some of the spread around the trend.
-        own_variance = drift**2 + 2 * np.maximum(drift * lean, 0)
-        if self._doubt is not None:
-            error_root = np.column_stack([error_root, np.full(len(df), np.sqrt(self._doubt.shared))])
-            own_variance += self._doubt.own
-        return error_root, own_variance
+        return np.where(df > 0, variance, 0) * np.exp(-self._trend), df, self._error_root_at(mean), drift**2
+
+    def _error_root_at(self, mean: Floats) -> Floats:
+        return (_hats(mean, self.knots) - self._line.middle) @ self._line.root
 
     def scored(
         self, mean: Floats, variance: Floats, df: Floats, drift: Floats | float
     ) -> tuple[Floats, Floats, Floats]:
-        """The `estimate`, `log_mean` and `log_variance` of any units, with no lean, under this prior.
+        """The `estimate`, `log_mean` and `log_variance` of any units under this prior.
 
         `drift` is how far the error in each unit's mean is to count as one in its trend, from 0 to 1.
         """
         other = copy(self)
-        other._trend = self.trend_at(mean)
-        error_root, own_variance = other._errors(mean, df, 0.0)
-        other._shrink(
-            np.where(df > 0, variance, 0) * np.exp(-other._trend), df, error_root, drift * own_variance
-        )
+        sample, df, error_root, own_variance = other._placed(mean, variance, df)
+        other._shrink(sample, df, error_root, drift * own_variance)
         return other.estimate, other.log_mean, other.log_variance
 
     def trend_at(self, mean: Floats | float) -> Floats:

@@ -85,7 +85,7 @@ class UnequalNoise:
     def __init__(self, moments: Moments, x: Floats, offset: float, scale: float) -> None:
         self._scale, self._skewness = scale, shape_of(moments.counts.astype(float), *moments.powers)[0]
         mean, _, variance, df, *_ = samples = Samples.of(moments, scale, self._skewness)
-        self._sds = StandardDeviations(mean, variance, df, np.zeros(len(df)), concave=True)
+        self._sds = StandardDeviations(mean, variance, df, concave=True)
         self._far = float(-ndtri(STAR / len(mean)))
         likelihoods = StudentLikelihoods(self._sds, samples)
         rough = NormalModel(mean, likelihoods.se_at(np.median(mean)), x, offset=offset / scale)
