@@ -11,6 +11,7 @@ from shrinkage.engine.model.combinations import Combinations, TermRows
 from shrinkage.engine.model.point import Point
 from shrinkage.engine.model.priors import VariancePriors
 from shrinkage.engine.objectives.linear import LinearModel, LinearProblem
+from shrinkage.engine.solve.conditional import Conditional
 
 ROWS, LEVELS, BLOCKS = 500, (150, 100, 25), ((2,), (2,), (1, 1))
 SHAPES, ZEROS = ("crossed", "nested", "nearly nested"), ([], [0, 2], [0, 1, 5], [2, 3, 4, 5])
@@ -72,6 +73,19 @@ def test_the_designs_reach_both_the_head_and_the_tail():
     assert crossed.tail > crossed.head
     assert nested.head > nested.tail
     assert min(nearly.head, nearly.tail) >= 10
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_levels_taken_in_blocks_give_the_same_sums(monkeypatch, shape):
+    monkeypatch.setattr("shrinkage.engine.solve.remainder.sparse.CACHED_ENTRIES", 100)
+    monkeypatch.setattr("shrinkage.engine.solve.remainder.sparse.ENTRIES_A_MISS", 10**6)
+    case = Case(sparse_solver, shape, [])
+    solver = case.plan.solver
+    assert len(solver.transpose.pointer) > 3 * solver.pattern.size
+    test_criterion_and_blups(case)
+    test_gradient_is_the_textbook_trace(case)
+    rows = Conditional(case.solution).row_variances(case.design.terms)
+    assert_allclose(rows, np.diag(case.dense.z @ case.dense.conditional @ case.dense.z.T), atol=1e-9)
 
 
 def test_criterion_and_blups(case):

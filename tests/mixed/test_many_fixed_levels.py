@@ -143,3 +143,19 @@ def test_the_dense_columns_are_never_held():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 40_000 * 200 / 2
+
+
+@pytest.mark.parametrize("sparse_arm", [False, True])
+def test_errors_skip_the_coefficients_differences_only_where_every_level_is_large(monkeypatch, sparse_arm):
+    rng = np.random.default_rng(0)
+    rare = sparse_arm & (DATA.g >= 16).to_numpy()
+    mean = np.where(rare, 0.1, 500) * rng.lognormal(0, 0.7, 24)[DATA.g]
+    data = DATA.assign(count=rng.poisson(mean), late=DATA.g >= 16)
+
+    def errors():
+        return sh.glmer("count ~ f + late + (1 | g)", data, "poisson").fixef(method="asymptotic").se
+
+    expected = errors()
+    monkeypatch.setattr("shrinkage.engine.search.curvature.LONG", 0)
+    gap = (errors() / expected - 1).abs().max()
+    assert gap < 1e-8 if sparse_arm else 1e-8 < gap < 1e-3

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask, triangular_times
+from shrinkage.core.jit import kernel
 from shrinkage.core.memory import require
+
+Rows = tuple[Integers, Integers, Floats]  # the three arrays of a CSR matrix
 
 CELLS_AT_ONCE = 1_000_000  # of columns that are made dense a few at a time
 
@@ -45,7 +48,9 @@ class SparseColumns:
         return SparseColumns(self.entries, self.basis[key])
 
     def __mul__(self, by_row: Floats) -> "SparseColumns":
-        return SparseColumns(self.entries.multiply(by_row[:, None]).tocsr(), self.basis)
+        entries = self.entries.copy()
+        entries.data = entries.data * by_row.repeat(np.diff(entries.indptr))
+        return SparseColumns(entries, self.basis)
 
     def __matmul__(self, other: Floats) -> Floats:
         sums = self.entries.T @ other
@@ -67,13 +72,38 @@ class SparseColumns:
 
     def products(self, other: "SparseColumns") -> Floats:
         """These columns times the other's, (p, the other's p)."""
-        sums = self.entries.T @ other.entries
+        sums = _entry_products(self.entries, other.entries)
         if other.basis is not None:
             return combined_rows(self.basis, sums @ other.basis.T)
         return combined_rows(self.basis, sums)
 
 
 ModelColumns = Floats | SparseColumns
+
+
+def _entry_products(one: Any, other: Any) -> Any:
+    """`one.T @ other`. Where that is mostly full, SciPy spends ten times as long on finding its pattern."""
+    shape = one.shape[1], other.shape[1]
+    if prod(shape) * one.shape[0] > one.nnz * other.nnz:
+        return one.T @ other
+    sums = np.zeros(shape)
+    _add_products(_rows(one), _rows(other), sums)
+    return sums
+
+
+def _rows(matrix: Any) -> Rows:
+    """In fixed types, so that one compilation serves."""
+    starts, columns = matrix.indptr.astype(np.intp, copy=False), matrix.indices.astype(np.uint32)
+    return starts, columns, matrix.data.astype(np.float64, copy=False)
+
+
+@kernel
+def _add_products(one: Rows, other: Rows, out: Floats) -> None:
+    (starts, columns, values), (other_starts, other_columns, other_values) = one, other
+    for row in range(len(starts) - 1):
+        for a in range(starts[row], starts[row + 1]):
+            for b in range(other_starts[row], other_starts[row + 1]):
+                out[columns[a], other_columns[b]] += values[a] * other_values[b]
 
 
 def combined_rows(basis: Floats | None, matrix: Any) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincc, gammaln, pdtr, xlogy
+from scipy.special import betainc, gammaln, pdtr, xlogy
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.log_gamma import log1p_ratio, norm_gap
@@ -102,8 +102,8 @@ class NegativeBinomial(Dispersed):
         odds = dispersion * mean
 
         def up_to(counts: Floats) -> Floats:
-            mixed = betaincc(counts + 1, 1 / dispersion, odds / (1 + odds))
-            return np.where(odds < 1e-9, pdtr(counts, mean), mixed)
+            mixed = betainc(1 / dispersion, counts + 1, 1 / (1 + odds))
+            return np.where(odds < 1e-8, pdtr(counts, mean), mixed)
 
         return np.where(self.response > 0, up_to(np.maximum(self.response - 1, 0)), 0), up_to(self.response)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers, Mask, diagonal_of, dot, times
+from shrinkage.engine.model.cholesky import whiten
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.model.point import Entries, Point
 from shrinkage.engine.search.quadratic import Objective, Quadratic
@@ -14,6 +15,8 @@ LEAST_INFORMATION = (
 )
 LEAST_CURVATURE = 1e-10  # in a correlation, which has none where its variance is zero
 LONGEST_DIFFERENCE = 1e-2  # in a correlation
+LONG = 2e9  # nanoseconds
+POWER_STEPS, SLIGHT_ERROR = 6, 2e-3  # which is a thousandth of a standard error
 
 
 def scoring_hessian(
@@ -86,7 +89,8 @@ def observed_hessian(objective: Objective, point: Point, here: Quadratic, respon
         errors = 1 / np.sqrt(np.abs(bends) + 1e-300)
         lengths[:, own] = np.minimum(share * errors, 0.1 * errors.min(1, keepdims=True))
         steps[:, own, own] = lengths[:, own, None] * axes.mT
-    moving = np.flatnonzero(~objective.parameters.frozen[entries.rows])
+    known = _known_coefficients(objective, point, here, responses, share)
+    moving = np.flatnonzero(~objective.parameters.frozen[entries.rows] & ~known)
     if not len(moving):
         return here.hessian.copy()
     steps, members = steps[:, moving].reshape(-1, entries.count), np.arange(batch).repeat(len(moving))
@@ -103,8 +107,34 @@ def observed_hessian(objective: Objective, point: Point, here: Quadratic, respon
     ]
     for own, _, axes in turns:
         hessian[:, own] = axes @ hessian[:, own]
+    hessian[:, known] = hessian.mT[:, known]
     hessian = (hessian + hessian.mT) / 2
     return np.where(np.isfinite(hessian) & (hessian != 0), hessian, here.hessian)
+
+
+def _known_coefficients(
+    objective: Objective, point: Point, here: Quadratic, responses: Integers, share: Floats
+) -> Mask:
+    """The entries of the coefficients, if they are slow to difference and their block is right as it is.
+
+    So it is where levels are large. The power method finds its largest relative error.
+    """
+    parameters = objective.parameters
+    known, own = np.zeros(parameters.entries.count, np.bool_), parameters.entries_in(parameters.coefficients)
+    count = len(known[own])
+    if len(point) > 1 or count < 4 * POWER_STEPS or count * objective.cost < LONG:
+        return known
+    whitener, step = whiten(here.hessian[:, own, own])[0], np.zeros((1, len(known)))
+    error = np.random.default_rng(0).standard_normal(count)
+    for _ in range(POWER_STEPS):
+        direction = error / np.linalg.norm(error)
+        step[:, own] = share * (direction @ whitener)
+        change = (_gradients(objective, point, step, responses) - here.gradient) / share
+        error = whitener @ change[0, own] - direction
+        if not np.linalg.norm(error) < SLIGHT_ERROR:
+            return known
+    known[own] = True
+    return known
 
 
 def _gradients(objective: Objective, origins: Point, steps: Floats, responses: Integers) -> Floats:

@@ -30,7 +30,8 @@ class Work(NamedTuple):
 
 def choose_solver(layout: Layout, codes: Sequence[Integers], method: Method, work: Work) -> Solver:
     """By rough counts of nanoseconds: the quicker exact solver, unless it is slow and iterating is not."""
-    if method != "iterative" and _dense_is_quicker(dense := DenseSolver(layout, codes)):
+    dense = DenseSolver(layout, codes)
+    if method != "iterative" and _small_and_dense(dense):
         return dense
     from shrinkage.engine.solve.remainder.coupling import CrossTabulation
     from shrinkage.engine.solve.remainder.iterative import IterativeSolver, iterative_cost
@@ -43,15 +44,20 @@ def choose_solver(layout: Layout, codes: Sequence[Integers], method: Method, wor
         brief, rival = BRIEF / work.evaluations, WORTH_IT * iterative_cost(crosstab, work.columns)
         ordering = Ordering(crosstab.cliques(), LARGEST_COST if method == "exact" else max(brief, rival))
         rival *= allowance(ordering.size, ordering.size - ordering.head)
-        quick = ordering.cost + sparse_cost(crosstab) < max(brief, rival)
-        if method == "exact" or (quick and memory.fits(shared + ordering.memory)):
+        cost = ordering.cost + sparse_cost(crosstab)
+        limit = np.inf if method == "exact" else max(brief, rival)
+        # Where most of the levels meet, BLAS multiplies the whole table sooner than a loop its entries.
+        if dense.cost < min(cost, limit) and memory.fits(work.memory + dense.memory):
+            return dense
+        if method == "exact" or (cost < limit and memory.fits(shared + ordering.memory)):
             memory.reserve(shared + ordering.memory)
             return SparseSolver(crosstab, ordering)
     memory.reserve(shared + 3e3 * layout.remaining + 6e2 * layout.eliminated)
     return IterativeSolver(crosstab)
 
 
-def _dense_is_quicker(dense: DenseSolver) -> bool:
+def _small_and_dense(dense: DenseSolver) -> bool:
+    """Whether the dense solver is plainly the quickest, so that no sparse table need be made."""
     layout = dense.layout
     if dense.cost < SPARSE_OVERHEAD or layout.remaining > 600:
         return dense.cost < SPARSE_OVERHEAD

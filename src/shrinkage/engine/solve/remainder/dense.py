@@ -1,4 +1,4 @@
-"""A small remainder: dense matrices throughout, so that a whole batch is a few matrix products."""
+"""A small or a full remainder: dense matrices throughout, so that a whole batch is a few matrix products."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ class DenseSolver:
         self.layout, self.codes = layout, codes
         cells = (layout.eliminated + layout.remaining) * layout.remaining
         self.cost = cells * (5 + 0.06 * layout.remaining)
+        self.memory = 64.0 * cells  # bytes
         self.batch = max(1, 80_000 // cells)  # so that a batch stays in cache
 
     @cached_property

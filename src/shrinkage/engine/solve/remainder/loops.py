@@ -1,4 +1,7 @@
-"""The scatter loops of the sparse solver. Each builds one column at a time, so that it stays in cache."""
+"""The scatter loops of the sparse solver. Each builds one column at a time, so that it stays in cache.
+
+So do the levels' values, which come a block at a time: `transpose` lists all the columns once for each block.
+"""
 
 import numpy as np
 
@@ -18,21 +21,22 @@ def assemble(
     inner: Floats,
     out: Floats,
 ) -> None:
-    """Write into `out` every `parts`-th column of the sum over levels of values' @ inner @ values."""
+    """Add to `out` every `parts`-th column of the sum over levels of values' @ inner @ values."""
     work = np.zeros(len(triangle.length))
-    for j in range(part, len(work), parts):
-        for at in range(transpose.pointer[j], transpose.pointer[j + 1]):
-            entry = transpose.entry[at]
-            for a in range(len(values)):
-                weight = 0.0
-                for b in range(len(values)):
-                    weight += inner[a, b, transpose.owner[at]] * values[b, entry]
-                for other in range(entry, transpose.stop[at]):
-                    work[columns[other]] += weight * values[a, other]
-        for i in range(triangle.length[j]):
-            row = triangle.rows[triangle.row_start[j] + i]
-            out[triangle.value_start[j] + i] = work[row]
-            work[row] = 0
+    for block in range(0, len(transpose.pointer) - 1, len(work)):
+        for j in range(part, len(work), parts):
+            for at in range(transpose.pointer[block + j], transpose.pointer[block + j + 1]):
+                entry = transpose.entry[at]
+                for a in range(len(values)):
+                    weight = 0.0
+                    for b in range(len(values)):
+                        weight += inner[a, b, transpose.owner[at]] * values[b, entry]
+                    for other in range(entry, transpose.stop[at]):
+                        work[columns[other]] += weight * values[a, other]
+            for i in range(triangle.length[j]):
+                row = triangle.rows[triangle.row_start[j] + i]
+                out[triangle.value_start[j] + i] += work[row]
+                work[row] = 0
 
 
 @kernel
@@ -48,16 +52,17 @@ def sandwich(
 ) -> None:
     """Add to out[part] its share of each level's values @ inner @ values', counting one triangle of inner."""
     work = np.zeros(len(triangle.length))
-    for j in range(part, len(work), parts):
-        _unpack(triangle, j, inner, work)
-        for at in range(transpose.pointer[j], transpose.pointer[j + 1]):
-            entry = transpose.entry[at]
-            for b in range(len(values)):
-                total = 0.0
-                for other in range(entry, transpose.stop[at]):
-                    total += work[columns[other]] * values[b, other]
-                for a in range(len(values)):
-                    out[part, a, b, transpose.owner[at]] += values[a, entry] * total
+    for block in range(0, len(transpose.pointer) - 1, len(work)):
+        for j in range(part, len(work), parts):
+            _unpack(triangle, j, inner, work)
+            for at in range(transpose.pointer[block + j], transpose.pointer[block + j + 1]):
+                entry = transpose.entry[at]
+                for b in range(len(values)):
+                    total = 0.0
+                    for other in range(entry, transpose.stop[at]):
+                        total += work[columns[other]] * values[b, other]
+                    for a in range(len(values)):
+                        out[part, a, b, transpose.owner[at]] += values[a, entry] * total
 
 
 @kernel
@@ -73,16 +78,17 @@ def multiply(
 ) -> None:
     """Add to out[part] its share of values @ inner, on the entries that `values` has."""
     work = np.zeros(len(triangle.length))
-    for j in range(part, len(work), parts):
-        _unpack(triangle, j, inner, work)
-        for at in range(transpose.pointer[j], transpose.pointer[j + 1]):
-            entry = transpose.entry[at]
-            for a in range(len(values)):
-                total, weight = 0.0, values[a, entry]
-                for other in range(entry, transpose.stop[at]):
-                    total += work[columns[other]] * values[a, other]
-                    out[part, a, other] += work[columns[other]] * weight
-                out[part, a, entry] += total
+    for block in range(0, len(transpose.pointer) - 1, len(work)):
+        for j in range(part, len(work), parts):
+            _unpack(triangle, j, inner, work)
+            for at in range(transpose.pointer[block + j], transpose.pointer[block + j + 1]):
+                entry = transpose.entry[at]
+                for a in range(len(values)):
+                    total, weight = 0.0, values[a, entry]
+                    for other in range(entry, transpose.stop[at]):
+                        total += work[columns[other]] * values[a, other]
+                        out[part, a, other] += work[columns[other]] * weight
+                    out[part, a, entry] += total
 
 
 @kernel

@@ -25,8 +25,8 @@ SMALLEST_SPARSE = 100  # columns
 SAMPLED_COLUMNS = 48
 DENSE_SHARE = 1 / 8  # the factor fills in if a typical column interacts with this share of the others
 FIRST_NEIGHBOURHOOD = 400  # columns
-# In a large graph, so many columns of this many times the median degree cost less in the tail than to order.
-MOST_BUSY, BUSY = 2500, 8
+# In a large graph, columns of this many times the median degree are slow to order. A few may all go last.
+BUSY, FEW_BUSY = 8, 2500
 
 
 class Triangle(NamedTuple):
@@ -72,9 +72,14 @@ class Ordering:
         counts: Integers = np.zeros(size, np.int64)
         graph = _sparse_graph(cliques, budget)
         if graph is not None and not _fills_in(graph, budget):
-            order = _minimum_degree(graph, last)
-            most = size if last is None or not last.any() else int(last[order].argmax())
-            self.lower, counts, head, cost = _fill(graph, order, most)
+            last = np.zeros(size, np.bool_) if last is None else last
+            # More than a few busy columns go unordered only if they prove to fill in anyway.
+            for most_busy in (size - 1, FEW_BUSY):
+                order = _minimum_degree(graph, (hubs := _hubs(graph, most_busy)) | last)
+                longest_head = int(last[order].argmax()) if last.any() else size
+                self.lower, counts, head, cost = _fill(graph, order, longest_head)
+                if hubs.sum() <= FEW_BUSY or _start_full(counts[-hubs.sum() :]):
+                    break
             if head:
                 self.order, self.head, self.cost = order, head, cost
         self.counts = counts[: self.head]
@@ -166,6 +171,11 @@ def _tail_cost(size: Any) -> Any:
     return (TAIL_CUBIC * size + TAIL_SQUARE) * size * size
 
 
+def _start_full(counts: Integers) -> bool:
+    """Whether the first of these last columns of a factor already reach most of the others."""
+    return bool(np.median(counts[:SAMPLED_COLUMNS]) > len(counts) / 2)
+
+
 def _sparse_graph(cliques: Any, budget: float) -> Any:
     """Which columns interact, or None if a sample shows that too many do for sparsity to pay."""
     size = cliques.shape[1]
@@ -204,7 +214,7 @@ def _fills_in(graph: Any, budget: float) -> bool:
     outwards = ordinary[reverse_cuthill_mckee(graph[ordinary][:, ordinary], symmetric_mode=True)[::-1]]
     while 1.5 * part < len(outwards):
         near = graph[outwards[:part]][:, outwards[:part]]
-        tail = part - _fill(near, _minimum_degree(near))[2]
+        tail = part - _fill(near, _minimum_degree(near, _hubs(near)))[2]
         # A sparse neighbourhood is quick to order and says less, so it may grow further before it is judged.
         if last and _tail_cost(tail) > budget / (100 if 2 * tail > part else 10):
             # A tail grows as the root of the size where only neighbouring levels interact, else faster.
@@ -215,27 +225,26 @@ def _fills_in(graph: Any, budget: float) -> bool:
     return False
 
 
-def _hubs(graph: Any) -> Mask:
+def _hubs(graph: Any, most_busy: int = FEW_BUSY) -> Mask:
     """Columns of very high degree. They belong last anyway, and make the ordering quadratic."""
     degree = np.diff(graph.indptr)
     least = max(10 * np.sqrt(len(degree)), np.median(degree))
-    if len(degree) > 10 * MOST_BUSY:  # such as a pedigree's sires
-        least = min(least, max(BUSY * np.median(degree), np.partition(degree, -MOST_BUSY)[-MOST_BUSY]))
+    if len(degree) > 10 * FEW_BUSY:  # such as a pedigree's sires
+        least = min(least, max(BUSY * np.median(degree), np.partition(degree, -most_busy)[-most_busy]))
     return np.asarray(degree > least)
 
 
-def _minimum_degree(graph: Any, last: Mask | None = None) -> Integers:
-    """SuperLU's ordering, by way of an incomplete factorisation that keeps nothing."""
-    hub = _hubs(graph) if last is None else _hubs(graph) | last
-    if not len(others := np.flatnonzero(~hub)):
-        return np.arange(len(hub))
+def _minimum_degree(graph: Any, last: Mask) -> Integers:
+    """SuperLU's ordering of the columns that are not `last`, from a factorisation that keeps nothing."""
+    if not len(others := np.flatnonzero(~last)):
+        return np.arange(len(last))
     rest = graph[others][:, others].astype(np.float64)
     dominant = (rest + 1e6 * sp.eye_array(len(others))).tocsc()
     options = {"SymmetricMode": True}
     position = spilu(
         dominant, 1.0, 1, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options
     ).perm_c
-    return np.concatenate([others[np.argsort(position)], np.flatnonzero(hub)])
+    return np.concatenate([others[np.argsort(position)], np.flatnonzero(last)])
 
 
 @kernel

@@ -15,11 +15,13 @@ from shrinkage.engine.solve.remainder.coupling import (
     in_order,
 )
 from shrinkage.engine.solve.remainder.factorisation import Factorisation
-from shrinkage.engine.solve.remainder.pattern import Ordering, Pattern, transposed
+from shrinkage.engine.solve.remainder.pattern import Ordering, Pattern, Transpose, transposed
 from shrinkage.engine.solve.remainder.protocol import Crossing, Factors, Inverse
 
 # Rough nanoseconds: per evaluation, per entry of the coupling, and per product of two entries.
 OVERHEAD, ENTRY_COST, PRODUCT_COST = 4e5, 20, 0.5
+CACHED_ENTRIES = 200_000
+ENTRIES_A_MISS = 16  # of the factor, which are passed over in the time of one miss of the cache
 TINY_GAIN = 1e-6  # below this, subtracting a diagonal entry of H^-1 from one loses too many digits
 
 
@@ -44,11 +46,18 @@ class SparseSolver:
         if ordering.head:
             self.incidence = self.incidence[:, ordering.order].sorted_indices()
         self.columns = self.incidence.indices.astype(np.uint32)
-        self.transpose = transposed(self.incidence.indptr, self.columns, layout.remaining)
+        self.transpose = self._in_blocks()
         self.owner = np.arange(layout.first.levels).repeat(np.diff(self.incidence.indptr))
         self.slots = [self.pattern.slots(*pair) for pair in crosstab.pairs]
         self.parts = parts_for(_scatter_cost(crosstab))
         self.cost = sparse_cost(crosstab) + ordering.cost
+
+    def _in_blocks(self) -> Transpose:
+        """Blocks that fit the cache, unless passing over the factor once for each would cost more."""
+        entries, size = len(self.columns), self.pattern.size
+        length = max(CACHED_ENTRIES, self.pattern.entries // ENTRIES_A_MISS)
+        stacked = self.columns + np.arange(entries, dtype=np.uint32) // length * size
+        return transposed(self.incidence.indptr, stacked, size * (1 + entries // length))
 
     def reduce(self, factors: Factors) -> "SparseRemainder":
         return SparseRemainder(self, SparseProducts.of(self.crosstab, factors))
