@@ -36,6 +36,26 @@ COEFFICIENTS = {
     "Poisson, twenty groups": ("poisson", EVEN * 2, 1.0),
 }
 TEST_REPEATS = 500
+SMALL, LARGE = [3, 4, 5, 6, 8, 10], [100, 200]
+# The family, the groups' sizes, the standard deviation of their slopes, and the term that is tested.
+SLOPES = {
+    "Poisson, eight groups of 15 rows": ("poisson", [15] * 8, 0.3, "x"),
+    "Poisson, five groups, two large": ("poisson", SMALL[1::2] + LARGE, 0.3, "x"),
+    "Poisson, eight groups, two large": ("poisson", SMALL + LARGE, 0.3, "x"),
+    "The same, for arm:x": ("poisson", SMALL + LARGE, 0.3, "arm:x"),
+    "The same, binomial": ("binomial", np.multiply(SMALL + LARGE, 3), 0.5, "x"),
+    "Poisson, 15 groups, two large": ("poisson", [*SMALL * 2, 5, *LARGE], 0.3, "x"),
+    "Poisson, 30 groups, two large": ("poisson", SMALL * 4 + SMALL[:4] + LARGE, 0.3, "x"),
+}
+SLOPE_REPEATS = 300
+# The shapes of two independent effects: the level where x is at the pivot, and the slope. Then the pivot.
+LINES = {
+    "Normal": ("normal", "normal", 14.5),
+    "Skewed slopes, from x = 0": ("normal", "lognormal", 0),
+    "Skewed slopes, about the mean x": ("normal", "lognormal", 14.5),
+    "Skewed levels at the mean x": ("lognormal", "normal", 14.5),
+    "Both skewed": ("lognormal", "lognormal", 14.5),
+}
 
 
 def simulated(model, sizes, effects, rng):
@@ -103,6 +123,55 @@ def null_coefficients(model, sizes, sd, repeats, seed=0):
     return np.array(rows)
 
 
+def varying_slopes(family, sizes, sd, rng):
+    """Rows in which the slopes vary about zero, in both arms."""
+    g = np.arange(len(sizes)).repeat(sizes)
+    x, (levels, slopes) = rng.normal(size=len(g)), rng.normal(size=(2, len(sizes)))
+    linear = 0.5 + 0.5 * levels[g] + sd * slopes[g] * x
+    y = rng.poisson(np.exp(linear)) if family == "poisson" else rng.binomial(1, expit(linear))
+    return {"y": y, "x": x, "g": g, "arm": g % 2}
+
+
+def null_slopes(family, sizes, sd, term, repeats, seed=0):
+    """The p-values of `fixef`, `lrt` and lme4's two tests, the last of which a profile interval inverts."""
+    rng, rows, rest = np.random.default_rng(seed), [], "1" if term == "x" else "arm + x"
+    for _ in range(repeats):
+        data = varying_slopes(family, sizes, sd, rng)
+        smaller, fit = (sh.glmer(f"y ~ {own} + (x | g)", data, family) for own in (rest, f"{rest} + {term}"))
+        own, plain = (fit.fixef(method=method)["p_value"][term] for method in (None, "asymptotic"))
+        test = sh.lrt(smaller, fit)
+        rows.append([own, test.p_value, plain, test.p_chi_squared])
+    return np.array(rows)
+
+
+def lines(level, slope, pivot, rng):
+    """Rows with x from 10 to 19, and each group's true intercept and slope."""
+    levels, slopes = TRUTHS[level](rng, LEVELS), 0.2 * TRUTHS[slope](rng, LEVELS)
+    g, intercepts = np.arange(LEVELS).repeat(rng.integers(2, 8, LEVELS)), levels - pivot * slopes
+    x = rng.integers(10, 20, len(g))
+    y = intercepts[g] + slopes[g] * x + 1.2 * rng.normal(size=len(g))
+    return pd.DataFrame({"y": y, "x": x, "g": g}), intercepts, slopes
+
+
+def line_coverage(level, slope, pivot, repeats, seed=0):
+    """Of the top 3% and of all, among predictions, intercepts and slopes."""
+    rng, rows = np.random.default_rng(seed), []
+    g, x = np.arange(LEVELS).repeat(4), np.tile([10, 13, 16, 19], LEVELS)
+    for _ in range(repeats):
+        data, intercepts, slopes = lines(level, slope, pivot, rng)
+        fit = sh.lmer(MODELS["slope"], data)
+        for table, truth in (
+            (fit.predict({"g": g, "x": x}, interval="confidence"), intercepts[g] + slopes[g] * x),
+            (fit.ranef(term="(Intercept)").table, intercepts),
+            (fit.ranef(term="x").table, slopes),
+        ):
+            covered = (table["lower"] <= truth) & (truth <= table["upper"])
+            rows.append(
+                [covered[table["estimate"].nlargest(len(table) * 3 // 100).index].mean(), covered.mean()]
+            )
+    return np.reshape(rows, (repeats, 3, 2)).mean(0)
+
+
 def trial_coverage(sd, repeats, seed=0):
     """Of `compare`, for six treatments in two blocks."""
     rng, gen, block, covered = (
@@ -150,6 +219,23 @@ def print_coefficients():
     print(markdown_table(["Two arms", "`fixef`", "`method='asymptotic'`"], rows), end="\n\n", flush=True)
 
 
+def print_slopes():
+    rows = []
+    for name, case in SLOPES.items():
+        rejected = (null_slopes(*case, SLOPE_REPEATS) < 0.05).mean(0)
+        rows.append([name, *(f"{share:.1%}" for share in rejected)])
+    columns = ["Slopes that vary", "`fixef`", "`lrt`", "`method='asymptotic'`", "`p_chi_squared`"]
+    print(markdown_table(columns, rows), end="\n\n", flush=True)
+
+
+def print_lines():
+    rows = [
+        [name, *(f"{top:.0%}, {whole:.0%}" for top, whole in line_coverage(*case, REPEATS))]
+        for name, case in LINES.items()
+    ]
+    print(markdown_table(["Effects", "`predict`", "Intercepts", "Slopes"], rows), end="\n\n", flush=True)
+
+
 def print_trials():
     rows = [[f"{sd:g}", f"{trial_coverage(sd, 300):.1%}"] for sd in (0.5, 1, 3)]
     print(markdown_table(["Treatments' sd over the plots'", "Coverage of `compare`"], rows))
@@ -157,6 +243,8 @@ def print_trials():
 
 def main():
     print_effects()
+    print_lines()
     print_tests()
     print_coefficients()
+    print_slopes()
     print_trials()

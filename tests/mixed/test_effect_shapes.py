@@ -5,13 +5,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from leaders_groups import effects_accuracy
+from leaders_groups import effects_accuracy, lines, simulated
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
 
 import shrinkage as sh
 from shrinkage.engine.solve.conditional import Conditional
+from shrinkage.mixed.inference.axes import Axis
 from shrinkage.mixed.inference.level_evidence import level_evidence
 from shrinkage.populations.flexible.effects import SkewedLikelihoods
 
@@ -67,6 +68,27 @@ def test_a_skew_that_intercepts_and_slopes_share_is_counted_once():
     assert np.mean(table.se**2) == pytest.approx(np.mean((table.estimate - true) ** 2), rel=0.25)
 
 
+def test_predictions_follow_the_shape_wherever_the_covariate_is_centred(tmp_path):
+    data, intercepts, slopes = lines("lognormal", "lognormal", 14.5, np.random.default_rng(0))
+    fit, centred = (sh.lmer("y ~ x + (x | g)", data.assign(x=data.x - at)) for at in (0, data.x.mean()))
+    table, true = fit.predict(interval="confidence"), intercepts[data.g] + slopes[data.g] * data.x
+    assert_allclose(table, centred.predict(interval="confidence"), atol=0.01)
+    assert true.between(table.lower, table.upper)[table.estimate.nlargest(40).index].mean() > 0.85
+    sh.save(fit, tmp_path / "fit.zip")
+    loaded = sh.load(tmp_path / "fit.zip")
+    assert_allclose(loaded.predict(data, interval="confidence"), table, atol=1e-6)
+    assert_allclose(loaded.ranef(term="(Intercept)").table, fit.ranef(term="(Intercept)").table, atol=1e-6)
+
+
+def test_normal_intercepts_far_from_the_data_are_covered_beside_skewed_slopes():
+    data, intercepts, _ = lines("normal", "lognormal", 0, np.random.default_rng(1))
+    effects = sh.lmer("y ~ x + (x | g)", data).ranef(term="(Intercept)")
+    table = effects.table
+    assert np.mean((table.lower < intercepts) & (intercepts < table.upper)) > 0.8
+    assert effects.prob_above(table.upper[0])[0] == pytest.approx(0.025)
+    assert effects.compare(0, 1).lower < intercepts[0] - intercepts[1] < effects.compare(0, 1).upper
+
+
 def test_shaped_predictions_take_no_solve_for_each_level(monkeypatch):
     fit = sh.lmer("y ~ (1 | g)", one_star())
     assert fit.ranef().prior_shape
@@ -90,7 +112,7 @@ def test_a_levels_likelihood_integrates_the_other_effects_out():
     """Generalised least squares for one level's slope, with every other effect in the noise."""
     data = one_star(12, 6).eval("y = y + effect * x + h % 3")
     fit = sh.lmer("y ~ x + (1 | g) + (0 + x | g) + (1 | h)", data)
-    evidence, variances = level_evidence(fit._record, 0, 1), fit.varcomp().variance.to_numpy()
+    evidence, variances = level_evidence(fit._record, Axis(0, 1)), fit.varcomp().variance.to_numpy()
     same_g, same_h = (np.equal.outer(*[data[name].to_numpy()] * 2) for name in "gh")
     z, left = (data.x * (data.g == 3)).to_numpy(), data.y - fit.predict(groups=False)
     parts = [same_g, same_g * np.outer(data.x, data.x) - np.outer(z, z), same_h, np.eye(len(data))]
@@ -103,7 +125,7 @@ def test_a_levels_likelihood_integrates_the_other_effects_out():
 def test_a_binomial_levels_likelihood_is_its_own_counts():
     k, n = np.array([0, 3, 9, 20, 14, 1]), np.array([12, 10, 30, 20, 15, 9])
     fit = sh.glmer("cbind(k, n - k) ~ (1 | g)", {"k": k, "n": n, "g": np.arange(6)})
-    found = level_evidence(fit._record, 0, 0)
+    found = level_evidence(fit._record, Axis(0, 0))
     curves = SkewedLikelihoods.matching(found.blup, found.score, found.weight, found.skew)
     assert_allclose([curves.a, curves.b], [k, n - k], atol=1e-3)
 
@@ -157,7 +179,7 @@ def test_the_units_of_the_response_change_nothing():
 def test_the_iterative_solver_finds_the_same_likelihoods_and_estimates(group):
     data = one_star().eval("y = y + h % 3")
     fits = [sh.lmer("y ~ (1 | g) + (1 | h)", data, solver=solver) for solver in ("exact", "iterative")]
-    exact, rough = (level_evidence(fit._record, group, 0) for fit in fits)
+    exact, rough = (level_evidence(fit._record, Axis(group, 0)) for fit in fits)
     assert_allclose(rough.weight, exact.weight, rtol=0.1)
     assert_allclose(*(fit.ranef("gh"[group], prior="auto").estimate for fit in fits), atol=0.1)
 
@@ -210,3 +232,19 @@ def test_the_leaders_are_covered(model):
     assert min(found["default leaders"], found["auto leaders"]) >= 0.85
     assert 0.93 <= found["default all"] <= 0.98
     assert found["auto"] < 0.85 * found["normal"]
+
+
+def test_tails_that_a_few_trials_cannot_show_are_allowed_for():
+    found = effects_accuracy("binomial", "t3", 300, repeats=5, seed=1)
+    assert found["default leaders"] >= 0.85
+    assert found["auto"] < found["normal"]
+
+
+def test_that_allowance_names_no_shape_and_hardly_widens_normal_effects():
+    rng = np.random.default_rng(0)
+    data, _ = simulated("binomial", rng.integers(1, 6, 300), rng.normal(size=300), rng)
+    fit = sh.glmer("y ~ (1 | g)", data, "binomial")
+    ratios = fit.ranef().table.se / fit.ranef(prior="normal").table.se
+    assert fit.ranef().prior_shape is None
+    assert ratios.min() > 1 - 1e-9
+    assert ratios.median() < 1.05

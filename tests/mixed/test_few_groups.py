@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from leaders_groups import LARGE, SMALL, varying_slopes
 from scipy import stats
 
 import shrinkage as sh
@@ -153,3 +154,14 @@ def test_a_saturated_table_has_woolfs_test_of_its_odds_ratio():
     fit = sh.glmer("cbind(k, 20 - k) ~ arm", {"k": [5, 9], "arm": ["a", "b"]})
     z = np.log(9 / 11 / (5 / 15)) / np.sqrt(1 / 5 + 1 / 15 + 1 / 9 + 1 / 11)
     assert fit.fixef()["p_value"].iloc[1] == pytest.approx(2 * stats.norm.sf(z), rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", [8, 50])
+def test_two_large_groups_on_a_line_are_no_proof_of_a_slope(seed, tmp_path):
+    data = varying_slopes("poisson", SMALL + LARGE, 0.3, np.random.default_rng(seed))
+    fit = sh.glmer("y ~ x + (x | g)", data, "poisson")
+    assert fit.fixef(method="asymptotic").p_value["x"] < 0.003
+    assert fit.fixef().p_value["x"] > 0.05
+    assert fit.marginal_slopes("x").slopes.p_value.iloc[0] == pytest.approx(fit.fixef().p_value["x"])
+    sh.save(fit, tmp_path / "fit.zip")
+    assert sh.load(tmp_path / "fit.zip").fixef().equals(fit.fixef())

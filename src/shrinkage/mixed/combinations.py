@@ -14,8 +14,9 @@ from shrinkage.engine.model.combinations import Combinations, DenseCombinations,
 from shrinkage.engine.objectives.linear import LinearProblem
 from shrinkage.engine.solve.conditional import MOST_CELLS
 from shrinkage.mixed.fit import MixedFit
+from shrinkage.mixed.inference.axes import Axis
 from shrinkage.mixed.inference.level_evidence import LevelEvidence, level_evidence
-from shrinkage.mixed.inference.ranef import CombinationUncertainty
+from shrinkage.mixed.inference.normal_errors import CombinationUncertainty
 from shrinkage.mixed.inference.refits import linear_model
 from shrinkage.mixed.inference.shapes import MOST_LEVERAGE, ShapedEffects, ShapeEvidence, shaped_effects
 from shrinkage.mixed.record import linear_predictor
@@ -121,7 +122,7 @@ class LinearEffects:
     def shaped(self, name: str, levels: Integers) -> ShapedEffects | None:
         """Some independent levels' effects, if clearly not normal, with only the error of their own mean."""
         record, group = self._record, self._structure.find_group(name)
-        parts: Iterable[Any] = level_evidence(record, group, 0)
+        parts: Iterable[Any] = level_evidence(record, Axis(group, 0))
         own = LevelEvidence._make(part[levels] if np.ndim(part) else part for part in parts)
         if not (own.variance and own.weight.all()):
             return None
@@ -131,7 +132,7 @@ class LinearEffects:
             return None
         normal = self.uncertainty(self._structure.level_effects(group, 0)[levels])
         found = ShapeEvidence(own, float(np.sqrt(own.variance + noise)), centred=False)
-        return shaped_effects(record, group, 0, normal, only_clear=True, found=found)
+        return shaped_effects(record, Axis(group, 0), normal, only_clear=True, found=found)
 
     def mean_squared_error(self, wanted: Combinations, shared: WeightedSums) -> Floats:
         """Of each combination plus one sum, with the uncertainty in the variances."""

@@ -3,6 +3,10 @@
 Maximum likelihood's variances are too small, and are then taken as known. The weighted linear model at the
 mode measures both faults: REML widens its errors, and Satterthwaite's method gives their degrees of freedom.
 Between balanced groups that differ clearly, the result is the t test of their means.
+
+Satterthwaite's method takes a variance of zero as known. But two large groups' intercepts and slopes always
+lie on a line, so a singular fit can explain all that their slopes differ by. Kenward and Roger's errors leave
+that variance free, and are used there. In a balanced design they are REML's.
 """
 
 from dataclasses import replace
@@ -21,13 +25,16 @@ from shrinkage.engine.inference.coefficients import (
     satterthwaite_at_optimum,
     times_root,
 )
+from shrinkage.engine.inference.kenward_roger import kenward_roger
 from shrinkage.engine.inference.working import weighted_linear_model
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.objectives import Fit, GeneralisedFit
-from shrinkage.engine.objectives.linear import LinearModel, LinearProblem, fit_linear
+from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem, fit_linear
+from shrinkage.mixed.inference.edition import is_revised
 
 MANY_LEVELS = 50  # for each fixed column. From there on, chi-squared's 5% is under 6%.
 MOST_DF = 2_000
+MOST_DERIVATIVES = 2_000  # variances times coefficients, whose square Kenward and Roger's method holds
 NO_DISPERSION = 1e-4  # up to which counts are taken to be Poisson or binomial ones
 
 
@@ -36,14 +43,20 @@ class Allowance(NamedTuple):
 
     restricted: Satterthwaite  # by REML
     plain_root: Floats  # by maximum likelihood
+    adjusted_root: Floats | None = None  # by Kenward and Roger's method, where that is needed
+
+    @property
+    def roots(self) -> tuple[Floats, Floats]:
+        """Of the covariance that should be used, and of the one that is."""
+        wide = self.restricted.roots[0] if self.adjusted_root is None else self.adjusted_root
+        return wide, self.plain_root
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         return normal_if_many(self.restricted.degrees_of_freedom(contrasts)[0])
 
     def widening(self, contrasts: Floats) -> Floats:
         """What each row's error should be multiplied by."""
-        roots = self.restricted.roots[0], self.plain_root
-        return widened(*(np.sum(times_root(contrasts, root) ** 2, 1) for root in roots))
+        return widened(*(np.sum(times_root(contrasts, root) ** 2, 1) for root in self.roots))
 
 
 def normal_if_many(df: Floats) -> Floats:
@@ -83,7 +96,20 @@ def allowance(fit: Fit) -> Allowance | None:
         fit_linear(LinearProblem(LinearModel(model.plan, reml, priors), response[None]))
         for reml in (True, False)
     )
-    return Allowance(satterthwaite_at_optimum(restricted), coefficient_root(plain))
+    adjusted = kenward_roger(restricted).root if is_revised(fit) and _needs_adjusting(restricted) else None
+    return Allowance(satterthwaite_at_optimum(restricted), coefficient_root(plain), adjusted)
+
+
+def _needs_adjusting(fit: LinearFit) -> bool:
+    """Whether a term with slopes and few levels has a variance of zero along some axis."""
+    parameters = fit.problem.parameters
+    layout, zero = parameters.layout, (fit.fitted.point.values[0] == 0) & ~parameters.frozen
+    if layout.entries.count * len(parameters.design.x) > MOST_DERIVATIVES:
+        return False
+    return any(
+        span.width > 1 and span.levels < MANY_LEVELS and zero[layout.places[span.columns]].any()
+        for span in layout.terms
+    )
 
 
 def _has_dispersion(family: GeneralisedFamily) -> bool:

@@ -13,6 +13,7 @@ from shrinkage.core.threads import one_thread
 from shrinkage.engine.inference.information import level_information
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.objectives import GeneralisedFit
+from shrinkage.mixed.inference.axes import Axis
 from shrinkage.mixed.record import FitRecord, linear_predictor
 
 NO_SPREAD = 1e-6  # a prior variance times a level's information, under which the division is all rounding
@@ -38,6 +39,11 @@ class LevelEvidence(NamedTuple):
         return variance / (1 + variance * np.maximum(self.own - self.weight, 0))
 
     @property
+    def conditional(self) -> Floats:
+        """The posterior variance under the normal prior, with the variances and the fixed effects known."""
+        return self.variance / (1 + self.variance * self.weight)
+
+    @property
     def leverage(self) -> Floats:
         """The share of the BLUP's variance that the fixed effects take."""
         whole = self.variance**2 * self.weight / (1 + self.variance * self.weight)
@@ -45,18 +51,17 @@ class LevelEvidence(NamedTuple):
 
 
 @one_thread()
-def level_evidence(record: FitRecord, group: int, column: int) -> LevelEvidence:
+def level_evidence(record: FitRecord, axis: Axis) -> LevelEvidence:
     around = posterior(record.fit).at_mode()
-    wanted, place = record.structure.level_effects(group, column), record.design.place[group]
+    wanted, place = axis.effects(record), record.design.place[axis.group]
     design, solution, blup = around.design, around.at_estimate.solution, record.value_of(wanted)
     term, noise = design.terms[place], record.fitted.residual_variance[0] / design.residual.scale
-    variance = float(design.covariance(record.fitted.covariance, group)[0, column, column])
+    weights, mix = axis.weights(record), axis.mix(record)
+    variance = max(float(weights @ design.covariance(record.fitted.covariance, axis.group)[0] @ weights), 0)
     translated = design.translate(wanted)
     known = around.at_estimate.conditional.variance(translated)[0] * noise
     shared = np.maximum(around.at_estimate.variance(translated)[0] * noise - known, 0)
 
-    # The column is this combination of the conditioned ones.
-    mix = np.linalg.pinv(term.basis)[column]
     own = np.einsum("i,ijq,j->q", mix, level_information(around.plan, solution.point, place), mix) / noise
     predictor = linear_predictor(record)
     residuals = design.residual.whiten(record.family.working_residuals(predictor)[None])

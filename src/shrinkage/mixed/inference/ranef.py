@@ -1,6 +1,5 @@
-"""A fit's group effects, or any other linear combinations of its effects, as `Estimates`."""
+"""A fit's group effects as `Estimates`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
@@ -10,26 +9,28 @@ import pandas as pd
 
 from shrinkage.core.arguments import one_of
 from shrinkage.core.errors import ShrinkageError
-from shrinkage.core.progress import progress
 from shrinkage.core.records import remembered
 from shrinkage.display.summary import Summary
 from shrinkage.engine.inference.information import level_information
-from shrinkage.engine.inference.posterior import Posterior, posterior
-from shrinkage.engine.model.combinations import Combinations
+from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.result import Estimates
 from shrinkage.estimates.uncertainty import (
-    Difference,
     Floats,
-    Positions,
     Uncertainty,
-    normal_above,
-    normal_interval,
 )
 from shrinkage.formula import INTERCEPT, Coding
+from shrinkage.mixed.inference.axes import Axis, axes
 from shrinkage.mixed.inference.components import covariance
-from shrinkage.mixed.inference.shapes import Blups, ShapedEffects, has_own_evidence, shaped_effects
+from shrinkage.mixed.inference.normal_errors import CombinationUncertainty, LevelUncertainty
+from shrinkage.mixed.inference.shaped_rows import ShapedIntercepts, shaped_intercepts
+from shrinkage.mixed.inference.shapes import (
+    Blups,
+    ShapedEffects,
+    has_own_evidence,
+    shaped_effects,
+)
 from shrinkage.mixed.record import FitRecord, linear_predictor
 from shrinkage.mixed.wording import notes
 from shrinkage.populations.flexible import shrinkage_of
@@ -37,49 +38,7 @@ from shrinkage.populations.notes import shape_found
 from shrinkage.tables.columns import Columns
 
 EffectPrior = Literal["auto", "normal"]
-
-
-class CombinationUncertainty(Uncertainty):
-    def __init__(self, record: FitRecord, wanted: Combinations) -> None:
-        super().__init__(record.value_of(wanted))
-        self.record, self.wanted = record, wanted
-
-    @property
-    def around(self) -> Posterior:
-        return posterior(self.record.fit)
-
-    @progress("Standard errors")
-    def mean_squared_error(self) -> Floats:
-        return self.around.mean_squared_error(self.wanted)
-
-    def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
-        chosen = slice(None) if units is None else units
-        return (self.estimate[chosen] + error for error in self.around.draws(self.wanted[chosen], count, rng))
-
-    def difference_errors(self, first: Positions, second: Positions) -> Floats:
-        contrasts = self.wanted[first] - self.wanted[second]
-        return np.sqrt(self.around.mean_squared_error(contrasts))
-
-    def difference(self, first: int, second: int, level: float, rng: np.random.Generator) -> Difference:
-        gap = self.estimate[first] - self.estimate[second]
-        [se] = self.difference_errors(np.array([first]), np.array([second]))
-        return Difference(se, *normal_interval(gap, se, level), float(normal_above(gap, se, 0)))
-
-
-class LevelUncertainty(CombinationUncertainty):
-    """Of one term's effects, whose errors a loaded fit may hold outright."""
-
-    def __init__(self, record: FitRecord, group: int, column: int) -> None:
-        super().__init__(record, record.structure.level_effects(group, column))
-        self._term = group, column
-
-    def mean_squared_error(self) -> Floats:
-        return level_errors(self.record, *self._term)
-
-
-@remembered
-def level_errors(record: FitRecord, group: int, column: int) -> Floats:
-    return CombinationUncertainty(record, record.structure.level_effects(group, column)).mean_squared_error()
+NO_LEAN = 1e-8
 
 
 class GroupEffects(Estimates):
@@ -107,17 +66,17 @@ def group_effects(
     structure, group = record.structure, record.structure.find_group(name)
     grouping = structure.groupings[group]
     term, column = structure.find_column(group, term)
-    normal = LevelUncertainty(record, group, column)
+    normal = LevelUncertainty(record, Axis(group, column))
     uncertainty: Uncertainty = normal
     if prior is None:
-        uncertainty = Blups(normal, partial(shaped_effects, record, group, column, normal, only_clear=True))
+        uncertainty = Blups(normal, partial(_shaped, record, group, column, normal, only_clear=True))
     elif prior == "auto":
         if not has_own_evidence(record, group):
             raise ShrinkageError(
                 "prior='auto' learns a shape from levels that each have independent rows of their own, which "
                 "mm(), relationships and a residual structure rule out. Leave out prior."
             )
-        uncertainty = shaped_effects(record, group, column, normal) or normal
+        uncertainty = _shaped(record, group, column, normal, only_clear=False) or normal
     return GroupEffects(
         grouping.levels,
         uncertainty,
@@ -131,9 +90,20 @@ def group_effects(
     )
 
 
+def _shaped(
+    record: FitRecord, group: int, column: int, normal: LevelUncertainty, only_clear: bool
+) -> Uncertainty | None:
+    own, axis = Axis(group, column), axes(record, group)[column]
+    if not axis.turned or axis.lean(record) < NO_LEAN:
+        return shaped_effects(record, axis, normal, only_clear)
+    alone = shaped_effects(record, own, normal, only_clear)
+    # A generalised fit may be saved without the sums that the combinations need.
+    return (shaped_intercepts(normal, alone) if record.linear else None) or alone
+
+
 def _shape(uncertainty: Uncertainty) -> str | None:
     shaped = uncertainty.shaped if isinstance(uncertainty, Blups) else uncertainty
-    return shaped.shape if isinstance(shaped, ShapedEffects) else None
+    return shaped.shape if isinstance(shaped, ShapedEffects | ShapedIntercepts) else None
 
 
 def _columns(record: FitRecord, group: int, column: int, shown: Uncertainty) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from shrinkage.engine.families.link import Link, known_links
 from shrinkage.estimates.result import Estimates
 from shrinkage.estimates.uncertainty import Positions, Uncertainty, normal_above, normal_interval
 from shrinkage.mixed.inference.extra_zeros import ExtraZeros
+from shrinkage.mixed.inference.normal_errors import CombinationUncertainty
 from shrinkage.mixed.inference.prediction import chosen_groups, predict
-from shrinkage.mixed.inference.ranef import CombinationUncertainty
 from shrinkage.mixed.inference.shaped_rows import RowErrors, shaped_errors
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.record import FitRecord

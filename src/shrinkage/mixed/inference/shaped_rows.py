@@ -4,6 +4,7 @@ Another prior for an effect changes that effect's posterior, and nothing about t
 prediction's error is its regression on the effect, which follows the learned shape, plus a normal remainder.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,13 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.records import remembered
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.combinations import Combinations, TermRows
-from shrinkage.estimates.uncertainty import Positions
-from shrinkage.mixed.inference.ranef import LevelUncertainty, level_errors
+from shrinkage.estimates.uncertainty import Positions, Uncertainty
+from shrinkage.mixed.inference.axes import Axis, axes
+from shrinkage.mixed.inference.normal_errors import LevelUncertainty, level_errors
 from shrinkage.mixed.inference.shapes import ShapedEffects, shaped_effects
 from shrinkage.mixed.record import FitRecord
+
+USUAL_LEVEL = 0.95
 
 
 class RowErrors(NamedTuple):
@@ -48,21 +52,21 @@ def follows_shapes(record: FitRecord) -> bool:
 
 
 @remembered
-def _clear_shape(record: FitRecord, group: int, column: int) -> ShapedEffects | None:
-    return shaped_effects(record, group, column, LevelUncertainty(record, group, column), only_clear=True)
+def _clear_shape(record: FitRecord, axis: Axis) -> ShapedEffects | None:
+    return shaped_effects(record, axis, LevelUncertainty(record, axis), only_clear=True)
 
 
 @remembered
-def _share(record: FitRecord, group: int, column: int) -> Floats:
+def _share(record: FitRecord, axis: Axis) -> Floats:
     """For each level, from one down to a half where another shaped effect's error is the same as this one's.
 
     Each shape is learned alone, so an intercept and a slope that go together would count one finding twice.
     """
-    effects, variance = record.structure.level_effects(group, column), level_errors(record, group, column)
-    [part], overlap = effects.parts, np.ones(len(variance))
-    for other in range(len(part.z)):
-        if other != column and _clear_shape(record, group, other):
-            theirs = level_errors(record, group, other)
+    effects, variance = axis.effects(record), level_errors(record, axis)
+    overlap = np.ones(len(variance))
+    for other in axes(record, axis.group).values():
+        if other != axis and _clear_shape(record, other):
+            theirs = level_errors(record, other)
             covariance = _covariance(record, effects, variance, 0, other)
             overlap += np.minimum(_ratio(covariance**2, variance * theirs), 1)
     return 1 / overlap
@@ -73,18 +77,15 @@ def _covariance(
     wanted: Combinations,
     variance: Floats,
     place: int,
-    column: int,
+    axis: Axis,
     noise: Floats | float = 0.0,
 ) -> Floats:
     """Of each row's error, which has this `variance`, with that of an effect in the part at `place`."""
     parts = list(wanted.parts)
     group, codes, z = parts[place]
-    less = z.copy()
-    less[column] -= codes >= 0
-    parts[place] = TermRows(
-        group, codes, less
-    )  # A second part for the term would cost a solve for each level.
-    own = level_errors(record, group, column)[codes] * (codes >= 0)
+    # A second part for the term would cost a solve for each level.
+    parts[place] = TermRows(group, codes, z - np.outer(axis.weights(record), codes >= 0))
+    own = level_errors(record, axis)[codes] * (codes >= 0)
     return (
         variance + own - posterior(record.fit).mean_squared_error(Combinations(wanted.x, parts), noise)
     ) / 2
@@ -102,14 +103,14 @@ def shaped_errors(
         return None
     z, rest, found = -ndtri(tail_area(level)), se**2, False
     shift, below, above, spread = np.zeros((4, len(wanted)))
-    for place, (group, codes, columns) in enumerate(wanted.parts):
-        for column in range(len(columns)) if (codes >= 0).any() else ():
-            if (shaped := _clear_shape(record, group, column)) is None:
+    for place, (group, codes, _) in enumerate(wanted.parts):
+        for axis in axes(record, group).values() if (codes >= 0).any() else ():
+            if (shaped := _clear_shape(record, axis)) is None:
                 continue
-            share, found = _share(record, group, column)[codes], True
-            covariance = _covariance(record, wanted, se**2, place, column, noise)
-            slope = _ratio(covariance, level_errors(record, group, column)[codes] * (codes >= 0))
-            blups = record.design.effects(record.fitted.effects, group)[0, column]
+            share, found = _share(record, axis)[codes], True
+            covariance = _covariance(record, wanted, se**2, place, axis, noise)
+            slope = _ratio(covariance, level_errors(record, axis)[codes] * (codes >= 0))
+            blups = record.value_of(axis.effects(record))
             ends = slope * (np.array(shaped.interval(level)) - shaped.estimate)[:, codes] / z
             rest = rest - share * slope * covariance
             shift += share * slope * (shaped.estimate - blups)[codes]
@@ -119,3 +120,52 @@ def shaped_errors(
     if not found:
         return None
     return RowErrors(shift, *np.sqrt(np.maximum(rest, 0) + np.array([below, above, spread + shift**2])))
+
+
+class ShapedIntercepts(Uncertainty):
+    """Effects at the zero of an uncentred covariate, as combinations of the turned ones.
+
+    A shape that is learned from them `alone` may be their own, or only an echo of the others'. The data
+    hardly tell which, so the intervals hold both accounts.
+    """
+
+    shape = "a shape that is not normal, in these effects or in the slopes"
+
+    def __init__(self, normal: LevelUncertainty, alone: Uncertainty | None, errors: RowErrors) -> None:
+        self._normal, self._alone = normal, alone
+        self._errors = self._with_alone(errors, USUAL_LEVEL)
+        super().__init__(normal.estimate + self._errors.shift)
+
+    def _with_alone(self, errors: RowErrors, level: float) -> RowErrors:
+        if (alone := self._alone) is None:
+            return errors
+        z, blups = -float(ndtri(tail_area(level))), self._normal.estimate
+        own, (lower, upper) = alone.estimate - blups, np.array(alone.interval(level)) - blups
+        shift, se = (errors.shift + own) / 2, np.sqrt((errors.se**2 + alone.se**2 + own**2) / 2)
+        lower, upper = np.minimum(lower, errors.at(-z)), np.maximum(upper, errors.at(z))
+        return RowErrors(shift, (shift - lower) / z, (upper - shift) / z, se)
+
+    def mean_squared_error(self) -> Floats:
+        return self._errors.se**2 - self._errors.shift**2
+
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        normal, z = self._normal, float(ndtri(tail_area(level)))
+        errors = self._errors
+        if level != USUAL_LEVEL and (found := shaped_errors(normal.record, normal.wanted, normal.se, level)):
+            errors = self._with_alone(found, level)
+        return normal.estimate + errors.at(z), normal.estimate + errors.at(-z)
+
+    def above(self, threshold: float) -> Floats:
+        return self._errors.chance_above(threshold - self._normal.estimate)
+
+    def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
+        chosen, normal = slice(None) if units is None else units, self._normal
+        for drawn in normal.draws(count, rng, units):
+            z = (drawn - normal.estimate[chosen]) / normal.se[chosen]
+            yield normal.estimate[chosen] + self._errors.at(z, chosen)
+
+
+def shaped_intercepts(normal: LevelUncertainty, alone: Uncertainty | None) -> ShapedIntercepts | None:
+    """None if the turned effects all pass for normal."""
+    errors = shaped_errors(normal.record, normal.wanted, normal.se, USUAL_LEVEL)
+    return ShapedIntercepts(normal, alone, errors) if errors else None

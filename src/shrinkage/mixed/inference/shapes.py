@@ -12,6 +12,8 @@ from shrinkage.core.records import remembered
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.estimates.uncertainty import Difference, Positions, Uncertainty
+from shrinkage.mixed.inference.axes import Axis
+from shrinkage.mixed.inference.edition import is_revised
 from shrinkage.mixed.inference.level_evidence import LevelEvidence, level_evidence
 from shrinkage.mixed.record import FitRecord, linear_predictor
 from shrinkage.populations.flexible import Classical, NormalLikelihoods, inflation_for, learn
@@ -27,6 +29,10 @@ CLEAR_ODDS = 5.0  # against the normal, where skewed likelihoods rule out that q
 # factors is as biased as Laplace's method, and shows two humps in normal effects.
 MOST_VAGUENESS = 0.3
 MOST_MISFIT = 5e-4  # of `misfit`, beyond which the curves' own errors pass for a shape
+# Among many levels the leaders lie far out in a tail, which a few 0/1 rows or events in each can neither show
+# nor rule out. The shapes are then averaged however well the normal fits.
+MANY_UNITS = 100
+LITTLE_WEIGHT = 3.0  # a typical level's information in the predictor: that of 12 even trials, or 3 events
 WIDEST_SD = 3.0  # of effects on the scale at which a logistic curve stands in for their likelihood
 
 
@@ -40,8 +46,9 @@ class ShapedEffects(Uncertainty):
         centred: bool,
         normal: Uncertainty,
         evidence: LevelEvidence,
+        shape: str | None,
     ) -> None:
-        self.shape = inner.population.description
+        self.shape = shape
         self._inner, self._scale, self._normal, self._evidence = inner, scale, normal, evidence
         self._origin = float(inner.estimate.mean()) if centred else 0.0
         super().__init__(self._outer(inner.estimate))
@@ -70,10 +77,7 @@ class ShapedEffects(Uncertainty):
     def _correlation_kept(self) -> Floats:
         """A narrower posterior owes less to the errors that levels share, such as their parent's."""
         evidence = self._evidence
-        before = (
-            evidence.unshared(evidence.variance / (1 + evidence.variance * evidence.weight))
-            / self._normal.se**2
-        )
+        before = evidence.unshared(evidence.conditional) / self._normal.se**2
         after = evidence.unshared(self._inner.variance * self._scale**2) / self.se**2
         return np.clip((1 - after) / np.maximum(1 - before, 1e-12), 0, 1)
 
@@ -136,25 +140,24 @@ def _usable(evidence: LevelEvidence) -> Mask:
     return (evidence.weight > 0) & (evidence.leverage < MOST_LEVERAGE)
 
 
-def _column(record: FitRecord, group: int, column: int) -> Floats:
-    term = record.design.terms[record.design.place[group]]
-    return np.linalg.pinv(term.basis)[column] @ term.z
+def _column(record: FitRecord, axis: Axis) -> Floats:
+    return axis.mix(record) @ record.design.terms[record.design.place[axis.group]].z
 
 
 @remembered
-def shape_evidence(record: FitRecord, group: int, column: int) -> ShapeEvidence | None:
+def shape_evidence(record: FitRecord, axis: Axis) -> ShapeEvidence | None:
     """None where no shape can be learned, or the user has fixed the variance."""
     design = record.design
-    span = design.layout.terms[design.place[group]]
+    span = design.layout.terms[design.place[axis.group]]
     held = record.parameters.frozen[design.layout.places[span.columns]].any()
-    if span.levels < FEWEST_UNITS or held or not has_own_evidence(record, group):
+    if span.levels < FEWEST_UNITS or held or not has_own_evidence(record, axis.group):
         return None
     if posterior(record.fit).by_share:  # a level's noise is then too uncertain to be taken as known
         return None
-    evidence = level_evidence(record, group, column)
+    evidence = level_evidence(record, axis)
     if _usable(evidence).sum() < FEWEST_UNITS:
         return None
-    z = _column(record, group, column)
+    z = _column(record, axis)
     vagueness = evidence.variance / (1 + evidence.variance * np.median(evidence.weight)) * np.mean(z**2)
     if evidence.skew is not None and len(design.terms) > 1 and vagueness > MOST_VAGUENESS:
         return None
@@ -164,14 +167,13 @@ def shape_evidence(record: FitRecord, group: int, column: int) -> ShapeEvidence 
 
 def shaped_effects(
     record: FitRecord,
-    group: int,
-    column: int,
+    axis: Axis,
     normal: Uncertainty,
     only_clear: bool = False,
     found: ShapeEvidence | None = None,
 ) -> ShapedEffects | None:
     """None where a normal population fits, or the user has fixed its variance."""
-    if (found := found or shape_evidence(record, group, column)) is None:
+    if (found := found or shape_evidence(record, axis)) is None:
         return None
     evidence, scale, centred = found
     units, usable = _likelihoods(evidence, scale), _usable(evidence)
@@ -180,17 +182,28 @@ def shaped_effects(
         classical = classical._replace(clear=CLEAR_ODDS)
     elif only_clear and _departure(units.take(usable), classical.sd) < CLEAR_SCORE:
         return None
-    if (population := learn(units.take(usable), classical)) is None:
+    blind = False
+    if isinstance(units, SkewedLikelihoods) and is_revised(record.fit):
+        units = units.bounded()
+        weight = float(np.median(evidence.weight[usable])) * scale**2
+        blind = int(usable.sum()) >= MANY_UNITS and weight < LITTLE_WEIGHT
+    if (population := learn(units.take(usable), classical, sure=blind)) is None:
         return None
-    if misfit(record, group, column) > MOST_MISFIT:
+    if misfit(record, axis) > MOST_MISFIT:
         return None
     inflation = inflation_for(posterior(record.fit).residual_df if record.parameters.profiled else None)
     # Where a fixed effect holds the population's mean, the effects are departures from it. A few stars leave
     # that mean uncertain, however alike the other levels are.
     shared = np.maximum(evidence.shared, evidence.variance / usable.sum() if centred else 0)
-    return ShapedEffects(
-        EffectPosterior(population, units, shared / scale**2, inflation), scale, centred, normal, evidence
-    )
+    if is_revised(record.fit) and len(record.structure.random_columns(axis.group)) > 1:
+        # The evidence takes as known how a level's effects go together. The normal errors do not.
+        shared = np.maximum(shared, normal.se**2 - evidence.conditional)
+    shape: str | None = population.description
+    least = np.zeros(len(units))
+    if blind and population.shapes.classical * (1 + classical.clear) > 1:
+        shape, least = None, normal.se**2  # A shape that the data do not show may only widen the errors.
+    inner = EffectPosterior(population, units, shared / scale**2, inflation, least / scale**2)
+    return ShapedEffects(inner, scale, centred, normal, evidence, shape)
 
 
 def _scale(evidence: LevelEvidence, z: Floats) -> float:
@@ -214,17 +227,17 @@ def _likelihoods(evidence: LevelEvidence, scale: float) -> Likelihoods:
 
 
 @remembered
-def misfit(record: FitRecord, group: int, column: int) -> float:
+def misfit(record: FitRecord, axis: Axis) -> float:
     """How far the curves that stand in for the levels' likelihoods are from them, with other effects known.
 
     It is the mean over the levels of the divergence between the two posteriors. The curves are exact for a
     logit or a count. Another link, a slope or extra zeros can give a small level tails that none of them has.
     """
-    found = shape_evidence(record, group, column)
+    found = shape_evidence(record, axis)
     if not (isinstance(record.fit, GeneralisedFit) and found and found.levels.variance):
         return 0.0
     family, predictor = record.fit.family, linear_predictor(record)
-    term, z = record.design.terms[record.design.place[group]], _column(record, group, column) * found.scale
+    term, z = record.design.terms[record.design.place[axis.group]], _column(record, axis) * found.scale
     variance = found.levels.variance / found.scale**2
 
     def totals(values: Floats) -> Floats:

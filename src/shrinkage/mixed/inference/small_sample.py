@@ -69,7 +69,7 @@ class SmallSample:
     def widening_of_pairs(self, contrasts: Floats, first: Integers, second: Integers) -> Floats:
         if not (found := self._allowance):
             return np.ones(len(first))
-        whitened = (contrasts @ root.T for root in (found.restricted.roots[0], found.plain_root))
+        whitened = (contrasts @ root.T for root in found.roots)
         return widened(*(between(rows @ rows.T, first, second) for rows in whitened))
 
     @property

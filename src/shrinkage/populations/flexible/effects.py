@@ -1,5 +1,6 @@
 """A mixed model's group effects, which stay on the link's scale and are normal by default."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +15,15 @@ from shrinkage.populations.flexible.population import FlexiblePopulation
 from shrinkage.populations.flexible.posterior import FlexiblePosterior
 
 MOST_SKEW = 0.999  # at one, the curve is a Poisson count's, and its trials are infinite
+# Levels with no failures cannot tell a logit of 8 from one of 30. That would swell an effect's mean.
+REACH = 3.0
 
 
+@dataclass(frozen=True, eq=False)
 class SkewedLikelihoods(CountLikelihoods):
     """Curves of the binomial's form, which has a Poisson count's as its limit and can stand in for others."""
+
+    reach: float = CountLikelihoods.reach
 
     @classmethod
     def matching(cls, at: Floats, score: Floats, weight: Floats, skew: Floats) -> "SkewedLikelihoods":
@@ -27,6 +33,9 @@ class SkewedLikelihoods(CountLikelihoods):
         events = np.clip(trials * p + score, 0, trials)
         counts = CountLikelihoods.of(events, trials, proportions=True)
         return cls(BINOMIAL, counts.centre + at - np.log(p / (1 - p)), counts.a, counts.b)
+
+    def bounded(self) -> "SkewedLikelihoods":
+        return replace(self, reach=REACH)
 
     def logs(self, values: Floats) -> Floats:
         """The log likelihoods of `values` (..., units), up to a constant for each unit."""
@@ -44,14 +53,19 @@ class SkewedLikelihoods(CountLikelihoods):
 
 
 class EffectPosterior(FlexiblePosterior):
-    """`shared` is the variance that each effect gains from the error in the fixed effects."""
+    """Each variance gains `shared` from the error in the fixed effects, and is then no less than `least`."""
 
     def __init__(
-        self, population: FlexiblePopulation, units: Likelihoods, shared: Floats, inflation: float
+        self,
+        population: FlexiblePopulation,
+        units: Likelihoods,
+        shared: Floats,
+        inflation: float,
+        least: Floats,
     ) -> None:
         super().__init__(population, units, None, inflation=inflation)
         self.estimate, self._spread = self._units.centre + self._moments[0], self._moments[1]
-        self._bias, self._shared = np.zeros(len(units)), shared
+        self._bias, self._shared = np.zeros(len(units)), np.maximum(shared, least - self.variance)
 
     @property
     def variance(self) -> Floats:

@@ -55,7 +55,8 @@ class Grid:
             # No count limits how close to zero a rate may be, while a long tail would swell its mean.
             certain = units.kind == BINOMIAL and (units.b == 0).any()
             tail = min(2 * scale, 0.7)
-            ends = first - (25 if (units.a == 0).any() else tail), last + (25 if certain else tail)
+            far = units.reach
+            ends = first - (far if (units.a == 0).any() else tail), last + (far if certain else tail)
         if symmetric:
             centre, ends = 0.0, (min(ends[0], -scale), max(ends[1], scale))
         if symmetric and units.kind == NORMAL:

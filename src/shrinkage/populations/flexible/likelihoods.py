@@ -20,6 +20,7 @@ class Likelihoods(ABC):
     centre: Floats
     a: Floats
     b: Floats
+    reach = 25.0  # of the population beyond the units, on a side where some count sets no limit
 
     def __len__(self) -> int:
         return len(self.centre)

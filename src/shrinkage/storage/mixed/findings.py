@@ -14,11 +14,13 @@ from shrinkage.engine.inference.variances import variance_errors
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.mixed.inference.allowance import Allowance, allowance
 from shrinkage.mixed.inference.averaging import mean_spread
+from shrinkage.mixed.inference.axes import Axis, axes
 from shrinkage.mixed.inference.explained import Variances, variance_parts
 from shrinkage.mixed.inference.extra_zeros import typical_zero_columns
 from shrinkage.mixed.inference.level_evidence import LevelEvidence
+from shrinkage.mixed.inference.normal_errors import level_errors
 from shrinkage.mixed.inference.parts import fitted_parts, part_runaway
-from shrinkage.mixed.inference.ranef import level_details, level_errors
+from shrinkage.mixed.inference.ranef import level_details
 from shrinkage.mixed.inference.shapes import ShapeEvidence, misfit, shape_evidence
 from shrinkage.mixed.model.parts import ZERO
 from shrinkage.mixed.record import FitRecord
@@ -74,7 +76,7 @@ def restore_findings(stored: Document, record: FitRecord) -> None:
     remember(entry_covariance, fit, stored["parameter_covariance"])
     few = stored.get("few_groups")  # a file without it keeps the z tests that it gave
     remember(
-        allowance, fit, Allowance(Satterthwaite(**few["restricted"]), few["plain_root"]) if few else None
+        allowance, fit, Allowance(**few | {"restricted": Satterthwaite(**few["restricted"])}) if few else None
     )
     for position, (name, part) in enumerate(record.outcome.parts.items()):
         remember(part_runaway, fit, restore_escape(stored["infinite_parts"][name]), position, part)
@@ -85,7 +87,7 @@ def restore_findings(stored: Document, record: FitRecord) -> None:
 
 
 def _describe_allowance(found: Allowance | None) -> Document | None:
-    return {"restricted": found.restricted._asdict(), "plain_root": found.plain_root} if found else None
+    return found._asdict() | {"restricted": found.restricted._asdict()} if found else None
 
 
 def _describe_zeros(record: FitRecord, fit: GeneralisedFit) -> Document:
@@ -104,17 +106,10 @@ def _describe_zeros(record: FitRecord, fit: GeneralisedFit) -> Document:
 def _describe_grouping(record: FitRecord, group: int, with_errors: bool) -> Document:
     terms: Document = {}
     for name, column in record.structure.random_columns(group).items():
-        found, shape = shape_evidence(record, group, column), None
-        if found:
-            shape = {
-                "likelihoods": {key: getattr(found.levels, key) for key in LIKELIHOOD},
-                "scale": found.scale,
-                "centred": found.centred,
-                "misfit": misfit(record, group, column),
-            }
-        terms[name] = {"table": level_details(record, group, column), "shape": shape}
-        if with_errors:
-            terms[name]["mean_squared_errors"] = level_errors(record, group, column)
+        terms[name] = {"table": level_details(record, group, column)}
+        terms[name] |= _describe_axis(record, Axis(group, column), with_errors)
+        if (axis := axes(record, group)[column]).turned:
+            terms[name]["turned"] = _describe_axis(record, axis, False)
     return {
         "notes": worded_notes(record, record.structure.groupings[group].name),
         "mean_spread": mean_spread(record, group),
@@ -122,15 +117,36 @@ def _describe_grouping(record: FitRecord, group: int, with_errors: bool) -> Docu
     }
 
 
+def _describe_axis(record: FitRecord, axis: Axis, with_errors: bool) -> Document:
+    document: Document = {"shape": None}
+    if found := shape_evidence(record, axis):
+        document["shape"] = {
+            "likelihoods": {key: getattr(found.levels, key) for key in LIKELIHOOD},
+            "scale": found.scale,
+            "centred": found.centred,
+            "misfit": misfit(record, axis),
+        }
+    if with_errors:
+        document["mean_squared_errors"] = level_errors(record, axis)
+    return document
+
+
 def _restore_grouping(stored: Document, record: FitRecord, group: int) -> None:
     remember(worded_notes, record, stored["notes"], record.structure.groupings[group].name)
     remember(mean_spread, record, stored["mean_spread"], group)
     for name, column in record.structure.random_columns(group).items():
-        own, found = stored["terms"][name], None
+        own = stored["terms"][name]
         remember(level_details, record, own["table"], group, column)
-        if "mean_squared_errors" in own:
-            remember(level_errors, record, own["mean_squared_errors"], group, column)
-        if shape := own["shape"]:
-            found = ShapeEvidence(LevelEvidence(**shape["likelihoods"]), shape["scale"], shape["centred"])
-            remember(misfit, record, shape["misfit"], group, column)
-        remember(shape_evidence, record, found, group, column)
+        _restore_axis(own, record, Axis(group, column))
+        if "turned" in own:
+            _restore_axis(own["turned"], record, Axis(group, column, turned=True))
+
+
+def _restore_axis(stored: Document, record: FitRecord, axis: Axis) -> None:
+    found = None
+    if "mean_squared_errors" in stored:
+        remember(level_errors, record, stored["mean_squared_errors"], axis)
+    if shape := stored["shape"]:
+        found = ShapeEvidence(LevelEvidence(**shape["likelihoods"]), shape["scale"], shape["centred"])
+        remember(misfit, record, shape["misfit"], axis)
+    remember(shape_evidence, record, found, axis)

@@ -24,6 +24,7 @@ from shrinkage.engine.objectives.linear import LinearFit, LinearProblem
 from shrinkage.engine.solve.plan import Plan
 from shrinkage.formula import INTERCEPT, Design, ModelFrame, ResidualRows
 from shrinkage.mixed.inference.components import MOST_SHOWN, sigmas
+from shrinkage.mixed.inference.edition import is_revised
 from shrinkage.mixed.model.outcomes import OUTCOMES, Outcome
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
@@ -187,5 +188,6 @@ def restore_without_rows(document: Document) -> RowlessRecord:
     record = RowlessRecord(structure, outcome, fit, tuple(model["remarks"]), document=document)
     around: Posterior = StoredPosterior(stored["posterior"], design, priors, linear)
     remember(posterior, fit, around)
+    remember(is_revised, fit, estimates.get("revised_inference", False))  # also when it is unpickled
     restore_findings(stored["findings"], record)
     return record
