@@ -54,6 +54,7 @@ LINES = {
     "Skewed slopes, from x = 0": ("normal", "lognormal", 0),
     "Skewed slopes, about the mean x": ("normal", "lognormal", 14.5),
     "Skewed levels at the mean x": ("lognormal", "normal", 14.5),
+    "Skewed levels at the first x": ("lognormal", "normal", 10),
     "Both skewed": ("lognormal", "lognormal", 14.5),
 }
 
@@ -154,14 +155,16 @@ def lines(level, slope, pivot, rng):
 
 
 def line_coverage(level, slope, pivot, repeats, seed=0):
-    """Of the top 3% and of all, among predictions, intercepts and slopes."""
-    rng, rows = np.random.default_rng(seed), []
-    g, x = np.arange(LEVELS).repeat(4), np.tile([10, 13, 16, 19], LEVELS)
+    """Of the top 3% and of all, among predictions at the first and the last x, intercepts and slopes."""
+    rng, rows, g = np.random.default_rng(seed), [], np.arange(LEVELS)
     for _ in range(repeats):
         data, intercepts, slopes = lines(level, slope, pivot, rng)
         fit = sh.lmer(MODELS["slope"], data)
         for table, truth in (
-            (fit.predict({"g": g, "x": x}, interval="confidence"), intercepts[g] + slopes[g] * x),
+            *(
+                (fit.predict(pd.DataFrame({"g": g, "x": x}), interval="confidence"), intercepts + slopes * x)
+                for x in (10, 19)
+            ),
             (fit.ranef(term="(Intercept)").table, intercepts),
             (fit.ranef(term="x").table, slopes),
         ):
@@ -169,7 +172,7 @@ def line_coverage(level, slope, pivot, repeats, seed=0):
             rows.append(
                 [covered[table["estimate"].nlargest(len(table) * 3 // 100).index].mean(), covered.mean()]
             )
-    return np.reshape(rows, (repeats, 3, 2)).mean(0)
+    return np.reshape(rows, (repeats, 4, 2)).mean(0)
 
 
 def trial_coverage(sd, repeats, seed=0):
@@ -233,7 +236,8 @@ def print_lines():
         [name, *(f"{top:.0%}, {whole:.0%}" for top, whole in line_coverage(*case, REPEATS))]
         for name, case in LINES.items()
     ]
-    print(markdown_table(["Effects", "`predict`", "Intercepts", "Slopes"], rows), end="\n\n", flush=True)
+    columns = ["Effects", "`predict` at 10", "At 19", "Intercepts", "Slopes"]
+    print(markdown_table(columns, rows), end="\n\n", flush=True)
 
 
 def print_trials():

@@ -3,6 +3,7 @@
 import io
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ FIT = sh.lmer("home_goals ~ (1 | home)", GAMES)
 TESTS = {"test": np.arange(6) // 2, "arm": list("ABABAB"), "k": [50, 70, 90, 88, 20, 25], "n": 999}
 WORK = {
     "confint": FIT.confint,
+    "predict": FIT.predict,
+    "simulate": FIT.simulate,
+    "prob_above": partial(FIT.ranef("home").prob_above, 0),
     "refit": lambda: FIT.refit(np.random.default_rng(0).normal(size=(len(GAMES), 3))),
     "backtest": lambda: sh.league.backtest(GAMES),
     "league": lambda: sh.league.fit(GAMES),

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from leaders_groups import effects_accuracy, lines, simulated
+from leaders_groups import effects_accuracy, line_coverage, lines, simulated
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
@@ -78,6 +78,23 @@ def test_predictions_follow_the_shape_wherever_the_covariate_is_centred(tmp_path
     loaded = sh.load(tmp_path / "fit.zip")
     assert_allclose(loaded.predict(data, interval="confidence"), table, atol=1e-6)
     assert_allclose(loaded.ranef(term="(Intercept)").table, fit.ranef(term="(Intercept)").table, atol=1e-6)
+
+
+def test_the_leaders_at_a_skewed_baseline_are_covered():
+    at_baseline, _, _, slopes = line_coverage("lognormal", "normal", 10, repeats=6)
+    assert min(*at_baseline, *slopes) > 0.85
+
+
+def test_the_order_of_the_slopes_changes_no_interval():
+    rng = np.random.default_rng(2)
+    data, _, _ = lines("lognormal", "lognormal", 10, rng)
+    data["w"] = 3 + data.x / 5 + rng.normal(size=len(data))
+    data["y"] += data.w * rng.normal(0, 0.5, 300)[data.g]
+    one, other = (sh.lmer(f"y ~ x + w + ({slopes} | g)", data) for slopes in ("x + w", "w + x"))
+    assert one.ranef(term="x").prior_shape
+    assert_allclose(*(fit.predict(interval="confidence") for fit in (one, other)), atol=0.01)
+    for term in ("(Intercept)", "x"):
+        assert_allclose(*(fit.ranef(term=term).table.se for fit in (one, other)), rtol=0.01)
 
 
 def test_normal_intercepts_far_from_the_data_are_covered_beside_skewed_slopes():

@@ -162,6 +162,6 @@ def test_two_large_groups_on_a_line_are_no_proof_of_a_slope(seed, tmp_path):
     fit = sh.glmer("y ~ x + (x | g)", data, "poisson")
     assert fit.fixef(method="asymptotic").p_value["x"] < 0.003
     assert fit.fixef().p_value["x"] > 0.05
-    assert fit.marginal_slopes("x").slopes.p_value.iloc[0] == pytest.approx(fit.fixef().p_value["x"])
+    assert fit.marginal_slopes("x").table.p_value.iloc[0] == pytest.approx(fit.fixef().p_value["x"])
     sh.save(fit, tmp_path / "fit.zip")
     assert sh.load(tmp_path / "fit.zip").fixef().equals(fit.fixef())

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from solvers import sparse_solver
 
 import shrinkage as sh
 from shrinkage.engine.solve.remainder.sparse import SparseSolver
@@ -78,7 +79,7 @@ def test_few_groups_get_their_restarts_and_reach_the_boundary():
 
 
 def test_the_sparse_solver(monkeypatch):
-    monkeypatch.setattr("shrinkage.engine.solve.remainder._dense_is_quicker", lambda dense: False)
+    monkeypatch.setattr("shrinkage.engine.solve.plan.choose_solver", sparse_solver)
     fit = sh.lmer(CROSSED, table())
     assert isinstance(fit._record.structure.plan.solver, SparseSolver)
     assert assert_as_separate_fits(CROSSED, table(), responses(fit)).singular.any()

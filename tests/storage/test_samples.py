@@ -1,6 +1,8 @@
 """Files that earlier releases saved still open, and give the answers that they gave then."""
 
 import json
+import pickle
+from itertools import product
 
 import pytest
 from storage.sampling import SAMPLES, answer
@@ -16,8 +18,9 @@ FILES = sorted(SAMPLES.glob("*.shrinkage"))
 def test_a_sample_gives_its_answers(path):
     result, questions = sh.load(path), json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
     assert questions
-    for question in questions:
-        found = answer(result, question)
+    copied = pickle.loads(pickle.dumps(result))
+    for own_result, question in product((result, copied), questions):
+        found = answer(own_result, question)
         for name, expected in question["gives"].items():
             near = [pytest.approx(own, 1e-8, 1e-11) if isinstance(own, float) else own for own in expected]
             assert found[name] == near, (question["ask"], name)

@@ -138,12 +138,14 @@ class Estimates(Summarised):
         order = np.lexsort((-sign * self._uncertainty.estimate, groups))
         return pd.DataFrame(ranks._asdict(), index=self.estimate.index).iloc[order]
 
+    @progress("Probabilities")
     def prob_above(self, x: float) -> pd.Series:
         """The probability that each unit's true value exceeds `x`."""
         if not isinstance(x, Real) or np.isnan(x):
             raise ShrinkageError(f"prob_above needs one number, not {x!r}.")
         return pd.Series(self._uncertainty.above(float(x)), self.estimate.index, name="prob_above")
 
+    @progress("Comparing")
     def compare(self, a: Hashable, b: Hashable, level: float | None = None, rng: Seed = 0) -> pd.Series:
         """Unit `a` minus unit `b`: difference, se, lower, upper, and the probability that `a` exceeds `b`."""
         first, second = self._position(a), self._position(b)

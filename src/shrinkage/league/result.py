@@ -8,6 +8,7 @@ import pandas as pd
 from shrinkage.core.arguments import Seed, tail_area, whole_number
 from shrinkage.core.arrays import Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted, listing
+from shrinkage.core.progress import progress
 from shrinkage.display.summary import Summarised, Summary
 from shrinkage.estimates.result import Estimates
 from shrinkage.league import markets
@@ -197,6 +198,7 @@ class LeagueFit(Summarised):
         self._names.check_known(new, self.teams)
         return home, away, [f"Not in season {self.season}, and so given a newcomer's prior: {listing(new)}."]
 
+    @progress("Ratings by week")
     def history(self, level: float = 0.95) -> pd.DataFrame:
         """The ratings as they stood before the season's first game, and after each week with results.
 

@@ -1,6 +1,7 @@
 """All that a fit is. Inference is functions of this record, which never changes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,21 @@ from shrinkage.mixed.model.outcomes import Outcome
 from shrinkage.mixed.model.structure import Structure
 
 
+class Defaults(NamedTuple):
+    """What inference does unasked. A fit from a file that predates one keeps the answers that it gave."""
+
+    few_groups: bool = True  # `glmer`'s tests allow for them
+    shaped_predictions: bool = True  # their intervals follow the effects' shapes
+    revised_inference: bool = True  # turned axes, unseen tails, and the errors of singular slopes
+
+
 @dataclass(frozen=True, eq=False)
 class FitRecord(Record):
     structure: Structure
     outcome: Outcome
     fit: Fit
     remarks: tuple[str, ...] = ()  # on how the data were read
+    defaults: Defaults = Defaults()  # noqa: RUF009  (it is immutable)
 
     @property
     def fitted(self) -> Fitted:

@@ -14,10 +14,10 @@ def given_prior(units: int, reason: str) -> list[str]:
     return [f"Gave the prior to {counted(int(units), 'unit')} with {reason}."] if units else []
 
 
-def shape_found(family: str, description: str | None) -> str:
+def shape_found(family: str, description: str | None, allowing: str = "estimates") -> str:
     """What `prior="auto"` made of the population, whose classical `family` is normal, Beta or Gamma."""
     if description is None:
         return f"The data fit a {family} population"
     if description == NEARLY_CLASSICAL:
-        return f"The data roughly fit a {family} population; the estimates allow for other shapes"
-    return f"The population has {description}; the estimates allow for that"
+        return f"The data roughly fit a {family} population; the {allowing} allow for other shapes"
+    return f"The population has {description}; the {allowing} allow for that"

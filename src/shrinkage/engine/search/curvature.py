@@ -107,7 +107,7 @@ def observed_hessian(objective: Objective, point: Point, here: Quadratic, respon
     ]
     for own, _, axes in turns:
         hessian[:, own] = axes @ hessian[:, own]
-    hessian[:, known] = hessian.mT[:, known]
+    hessian[:, known] = hessian.mT[:, known]  # which leaves their own block as it was
     hessian = (hessian + hessian.mT) / 2
     return np.where(np.isfinite(hessian) & (hessian != 0), hessian, here.hessian)
 

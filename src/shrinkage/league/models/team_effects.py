@@ -162,7 +162,7 @@ class TeamEffects:
             uncertainty,
             prior=Normal(0.0, float(np.sqrt(variance))),
             title=f"Team ratings: {' plus '.join(self.factors)} effect, in goals",
-            predictor=by_team(self.teams, self.strengths),
+            predictor=by_team(self.teams, uncertainty.estimate),
             columns={"raw": self._raw(), "n": played, "prior_mean": 0.0, **effects},
             level=level,
             notes=self.notes,

@@ -30,7 +30,7 @@ from shrinkage.engine.inference.working import weighted_linear_model
 from shrinkage.engine.model.parameters import Parameters
 from shrinkage.engine.objectives import Fit, GeneralisedFit
 from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem, fit_linear
-from shrinkage.mixed.inference.edition import is_revised
+from shrinkage.mixed.record import FitRecord
 
 MANY_LEVELS = 50  # for each fixed column. From there on, chi-squared's 5% is under 6%.
 MOST_DF = 2_000
@@ -96,8 +96,14 @@ def allowance(fit: Fit) -> Allowance | None:
         fit_linear(LinearProblem(LinearModel(model.plan, reml, priors), response[None]))
         for reml in (True, False)
     )
-    adjusted = kenward_roger(restricted).root if is_revised(fit) and _needs_adjusting(restricted) else None
+    adjusted = kenward_roger(restricted).root if _needs_adjusting(restricted) else None
     return Allowance(satterthwaite_at_optimum(restricted), coefficient_root(plain), adjusted)
+
+
+def allowance_of(record: FitRecord) -> Allowance | None:
+    """As far as its defaults go."""
+    found = allowance(record.fit) if record.defaults.few_groups else None
+    return found._replace(adjusted_root=None) if found and not record.defaults.revised_inference else found
 
 
 def _needs_adjusting(fit: LinearFit) -> bool:

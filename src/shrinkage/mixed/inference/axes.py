@@ -1,8 +1,8 @@
-"""The effects whose shapes are learned: a term's own, or those of its orthogonal columns.
+"""The effects whose shapes are learned: a term's own, or with the first made independent of the others.
 
 Beside a slope in an uncentred covariate, an intercept is mostly that slope again, and neither shows the shape
-of the levels' means. Such a term is `turned`: each column is taken less its regression on the earlier ones.
-The intercept is then the effect at the covariates' means, wherever their zeros lie.
+of the levels themselves. Such a term is `turned`: the intercept is taken less its regression on the slopes.
+That is the effect where the levels differ least, wherever the covariates' zeros lie.
 """
 
 from typing import NamedTuple
@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats
+from shrinkage.core.records import remembered
 from shrinkage.engine.model.combinations import Combinations
-from shrinkage.mixed.inference.edition import is_revised
+from shrinkage.formula import INTERCEPT
 from shrinkage.mixed.record import FitRecord
 
-NEARLY_ORTHOGONAL = 0.1  # a cosine between two columns, up to which they are left as they are
+SINGULAR = 1e-10  # an eigenvalue of the slopes' correlations
 
 
 class Axis(NamedTuple):
@@ -26,33 +27,41 @@ class Axis(NamedTuple):
 
     def weights(self, record: FitRecord) -> Floats:
         """What it takes of each of the caller's effects."""
-        mixes, row = self._mixes(record)
-        return mixes[:, row] / mixes[self.column, row] if self.turned else np.eye(len(mixes))[self.column]
+        return self._turn(record)[self.column]
 
     def mix(self, record: FitRecord) -> Floats:
         """Its column, as a combination of the conditioned ones."""
-        mixes, row = self._mixes(record)
-        own = mixes[self.column]
-        return np.where(np.arange(len(own)) == row, own, 0) if self.turned else own
+        term = record.design.terms[record.design.place[self.group]]
+        return np.linalg.inv(self._turn(record))[:, self.column] @ np.linalg.pinv(term.basis)
 
     def effects(self, record: FitRecord) -> Combinations:
         own = record.structure.level_effects(self.group, self.column)
         z = self.weights(record)[:, None].repeat(len(own), 1)
         return Combinations(own.x, [own.parts[0]._replace(z=z)])
 
-    def lean(self, record: FitRecord) -> float:
-        """The largest cosine of its turned column with a later one. At zero, the effect is the same."""
-        mixes, row = self._mixes(record)
-        later = mixes[list(record.structure.random_columns(self.group).values())[row + 1 :]]
-        return float(np.max(np.abs(later[:, row]) / np.linalg.norm(later, axis=1), initial=0))
+    def _turn(self, record: FitRecord) -> Floats:
+        turn = _decorrelating(record, self.group)
+        return turn if self.turned else np.eye(len(turn))
 
-    def _mixes(self, record: FitRecord) -> tuple[Floats, int]:
-        term = record.design.terms[record.design.place[self.group]]
-        return np.asarray(np.linalg.pinv(term.basis), float), list(term.columns.values()).index(self.column)
+
+@remembered
+def _decorrelating(record: FitRecord, group: int) -> Floats:
+    """The identity, but for the intercept's row."""
+    covariance = record.design.covariance(record.fitted.covariance, group)[0]
+    turn, varying = np.eye(len(covariance)), covariance.diagonal() > 0
+    intercept = record.structure.random_columns(group).get(INTERCEPT)
+    if intercept is None:
+        return turn
+    varying[intercept] = False
+    sd = np.sqrt(covariance.diagonal()[varying])
+    correlations = covariance[np.ix_(varying, varying)] / np.outer(sd, sd)
+    inverse = np.linalg.pinv(correlations, SINGULAR, hermitian=True)
+    turn[intercept, varying] = -inverse @ (covariance[intercept, varying] / sd) / sd
+    return turn
 
 
 def axes(record: FitRecord, group: int) -> dict[int, Axis]:
     """For each of a grouping's columns that is not aliased."""
-    own = [Axis(group, column) for column in record.structure.random_columns(group).values()]
-    turned = is_revised(record.fit) and any(axis.lean(record) > NEARLY_ORTHOGONAL for axis in own)
-    return {axis.column: axis._replace(turned=turned) for axis in own}
+    turn = _decorrelating(record, group)
+    turned = record.defaults.revised_inference and int(np.count_nonzero(turn)) > len(turn)
+    return {column: Axis(group, column, turned) for column in record.structure.random_columns(group).values()}

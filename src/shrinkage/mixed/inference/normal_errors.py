@@ -46,10 +46,10 @@ class LevelUncertainty(CombinationUncertainty):
 
     def __init__(self, record: FitRecord, axis: Axis) -> None:
         super().__init__(record, axis.effects(record))
-        self._axis = axis
+        self.axis = axis
 
     def mean_squared_error(self) -> Floats:
-        return level_errors(self.record, self._axis)
+        return level_errors(self.record, self.axis)
 
 
 @remembered

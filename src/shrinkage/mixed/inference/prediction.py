@@ -9,6 +9,7 @@ import pandas as pd
 from shrinkage.core.arguments import one_of, true_or_false
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, listing, named_rows, unknown
+from shrinkage.core.progress import progress
 from shrinkage.core.sparse import dense, dense_rows
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.priors import Fixed
@@ -34,6 +35,7 @@ def chosen_groups(structure: Structure, groups: Any) -> list[int]:
     return sorted({structure.find_group(name) for name in names})
 
 
+@progress("Predicting")
 def predict(
     record: FitRecord,
     new_data: Any,

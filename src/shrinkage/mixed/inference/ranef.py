@@ -16,21 +16,13 @@ from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.estimates.distributions import Normal
 from shrinkage.estimates.result import Estimates
-from shrinkage.estimates.uncertainty import (
-    Floats,
-    Uncertainty,
-)
+from shrinkage.estimates.uncertainty import Floats, Uncertainty
 from shrinkage.formula import INTERCEPT, Coding
-from shrinkage.mixed.inference.axes import Axis, axes
+from shrinkage.mixed.inference.axes import Axis
 from shrinkage.mixed.inference.components import covariance
+from shrinkage.mixed.inference.linked_effects import LinkedEffects, shaped_column
 from shrinkage.mixed.inference.normal_errors import CombinationUncertainty, LevelUncertainty
-from shrinkage.mixed.inference.shaped_rows import ShapedIntercepts, shaped_intercepts
-from shrinkage.mixed.inference.shapes import (
-    Blups,
-    ShapedEffects,
-    has_own_evidence,
-    shaped_effects,
-)
+from shrinkage.mixed.inference.shapes import Blups, ShapedEffects, has_own_evidence
 from shrinkage.mixed.record import FitRecord, linear_predictor
 from shrinkage.mixed.wording import notes
 from shrinkage.populations.flexible import shrinkage_of
@@ -38,7 +30,6 @@ from shrinkage.populations.notes import shape_found
 from shrinkage.tables.columns import Columns
 
 EffectPrior = Literal["auto", "normal"]
-NO_LEAN = 1e-8
 
 
 class GroupEffects(Estimates):
@@ -52,9 +43,7 @@ class GroupEffects(Estimates):
         if self.prior_shape is None:
             return []
         if isinstance(self._uncertainty, Blups):
-            return [
-                f"The population has {self.prior_shape}; the intervals allow for that, but the BLUPs do not"
-            ]
+            return [f"{shape_found('normal', self.prior_shape, 'intervals')}, but the BLUPs do not"]
         return [shape_found("normal", self.prior_shape)]
 
 
@@ -69,14 +58,14 @@ def group_effects(
     normal = LevelUncertainty(record, Axis(group, column))
     uncertainty: Uncertainty = normal
     if prior is None:
-        uncertainty = Blups(normal, partial(_shaped, record, group, column, normal, only_clear=True))
+        uncertainty = Blups(normal, partial(shaped_column, normal, only_clear=True))
     elif prior == "auto":
         if not has_own_evidence(record, group):
             raise ShrinkageError(
                 "prior='auto' learns a shape from levels that each have independent rows of their own, which "
                 "mm(), relationships and a residual structure rule out. Leave out prior."
             )
-        uncertainty = _shaped(record, group, column, normal, only_clear=False) or normal
+        uncertainty = shaped_column(normal, only_clear=False) or normal
     return GroupEffects(
         grouping.levels,
         uncertainty,
@@ -90,20 +79,9 @@ def group_effects(
     )
 
 
-def _shaped(
-    record: FitRecord, group: int, column: int, normal: LevelUncertainty, only_clear: bool
-) -> Uncertainty | None:
-    own, axis = Axis(group, column), axes(record, group)[column]
-    if not axis.turned or axis.lean(record) < NO_LEAN:
-        return shaped_effects(record, axis, normal, only_clear)
-    alone = shaped_effects(record, own, normal, only_clear)
-    # A generalised fit may be saved without the sums that the combinations need.
-    return (shaped_intercepts(normal, alone) if record.linear else None) or alone
-
-
 def _shape(uncertainty: Uncertainty) -> str | None:
     shaped = uncertainty.shaped if isinstance(uncertainty, Blups) else uncertainty
-    return shaped.shape if isinstance(shaped, ShapedEffects | ShapedIntercepts) else None
+    return shaped.shape if isinstance(shaped, ShapedEffects | LinkedEffects) else None
 
 
 def _columns(record: FitRecord, group: int, column: int, shown: Uncertainty) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import pandas as pd
 from shrinkage.core.arguments import Seed, generator, one_of
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError
+from shrinkage.core.progress import progress
 from shrinkage.display.diagnostics import qq_plot, residual_plot
 from shrinkage.mixed.record import FitRecord, linear_predictor
 
@@ -66,6 +67,7 @@ def varying_effects(record: FitRecord, group: str | None, term: str | None) -> t
     return effects, f"Effect of {group}: {term}"
 
 
+@progress("Residuals")
 def _normal_residuals(record: FitRecord, rng: Seed) -> tuple[Floats, str]:
     record.structure.require_rows("A plot of the residuals", "Fit a sample of the groups in memory.")
     values = record.family.normal_residuals(linear_predictor(record), generator(rng))

@@ -4,7 +4,6 @@ Another prior for an effect changes that effect's posterior, and nothing about t
 prediction's error is its regression on the effect, which follows the learned shape, plus a normal remainder.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,11 @@ from shrinkage.core.arrays import Floats
 from shrinkage.core.records import remembered
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.model.combinations import Combinations, TermRows
-from shrinkage.estimates.uncertainty import Positions, Uncertainty
+from shrinkage.estimates.uncertainty import Positions
 from shrinkage.mixed.inference.axes import Axis, axes
 from shrinkage.mixed.inference.normal_errors import LevelUncertainty, level_errors
 from shrinkage.mixed.inference.shapes import ShapedEffects, shaped_effects
 from shrinkage.mixed.record import FitRecord
-
-USUAL_LEVEL = 0.95
 
 
 class RowErrors(NamedTuple):
@@ -46,13 +43,7 @@ class RowErrors(NamedTuple):
 
 
 @remembered
-def follows_shapes(record: FitRecord) -> bool:
-    """False only for a fit from a file that promised normal intervals."""
-    return True
-
-
-@remembered
-def _clear_shape(record: FitRecord, axis: Axis) -> ShapedEffects | None:
+def clear_shape(record: FitRecord, axis: Axis) -> ShapedEffects | None:
     return shaped_effects(record, axis, LevelUncertainty(record, axis), only_clear=True)
 
 
@@ -65,7 +56,7 @@ def _share(record: FitRecord, axis: Axis) -> Floats:
     effects, variance = axis.effects(record), level_errors(record, axis)
     overlap = np.ones(len(variance))
     for other in axes(record, axis.group).values():
-        if other != axis and _clear_shape(record, other):
+        if other != axis and clear_shape(record, other):
             theirs = level_errors(record, other)
             covariance = _covariance(record, effects, variance, 0, other)
             overlap += np.minimum(_ratio(covariance**2, variance * theirs), 1)
@@ -99,13 +90,13 @@ def shaped_errors(
     record: FitRecord, wanted: Combinations, se: Floats, level: float, noise: Floats | float = 0.0
 ) -> RowErrors | None:
     """None if all the effects pass for normal. `se` is then the error, with this much residual `noise`."""
-    if not follows_shapes(record):
+    if not record.defaults.shaped_predictions:
         return None
     z, rest, found = -ndtri(tail_area(level)), se**2, False
     shift, below, above, spread = np.zeros((4, len(wanted)))
     for place, (group, codes, _) in enumerate(wanted.parts):
         for axis in axes(record, group).values() if (codes >= 0).any() else ():
-            if (shaped := _clear_shape(record, axis)) is None:
+            if (shaped := clear_shape(record, axis)) is None:
                 continue
             share, found = _share(record, axis)[codes], True
             covariance = _covariance(record, wanted, se**2, place, axis, noise)
@@ -120,52 +111,3 @@ def shaped_errors(
     if not found:
         return None
     return RowErrors(shift, *np.sqrt(np.maximum(rest, 0) + np.array([below, above, spread + shift**2])))
-
-
-class ShapedIntercepts(Uncertainty):
-    """Effects at the zero of an uncentred covariate, as combinations of the turned ones.
-
-    A shape that is learned from them `alone` may be their own, or only an echo of the others'. The data
-    hardly tell which, so the intervals hold both accounts.
-    """
-
-    shape = "a shape that is not normal, in these effects or in the slopes"
-
-    def __init__(self, normal: LevelUncertainty, alone: Uncertainty | None, errors: RowErrors) -> None:
-        self._normal, self._alone = normal, alone
-        self._errors = self._with_alone(errors, USUAL_LEVEL)
-        super().__init__(normal.estimate + self._errors.shift)
-
-    def _with_alone(self, errors: RowErrors, level: float) -> RowErrors:
-        if (alone := self._alone) is None:
-            return errors
-        z, blups = -float(ndtri(tail_area(level))), self._normal.estimate
-        own, (lower, upper) = alone.estimate - blups, np.array(alone.interval(level)) - blups
-        shift, se = (errors.shift + own) / 2, np.sqrt((errors.se**2 + alone.se**2 + own**2) / 2)
-        lower, upper = np.minimum(lower, errors.at(-z)), np.maximum(upper, errors.at(z))
-        return RowErrors(shift, (shift - lower) / z, (upper - shift) / z, se)
-
-    def mean_squared_error(self) -> Floats:
-        return self._errors.se**2 - self._errors.shift**2
-
-    def interval(self, level: float) -> tuple[Floats, Floats]:
-        normal, z = self._normal, float(ndtri(tail_area(level)))
-        errors = self._errors
-        if level != USUAL_LEVEL and (found := shaped_errors(normal.record, normal.wanted, normal.se, level)):
-            errors = self._with_alone(found, level)
-        return normal.estimate + errors.at(z), normal.estimate + errors.at(-z)
-
-    def above(self, threshold: float) -> Floats:
-        return self._errors.chance_above(threshold - self._normal.estimate)
-
-    def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
-        chosen, normal = slice(None) if units is None else units, self._normal
-        for drawn in normal.draws(count, rng, units):
-            z = (drawn - normal.estimate[chosen]) / normal.se[chosen]
-            yield normal.estimate[chosen] + self._errors.at(z, chosen)
-
-
-def shaped_intercepts(normal: LevelUncertainty, alone: Uncertainty | None) -> ShapedIntercepts | None:
-    """None if the turned effects all pass for normal."""
-    errors = shaped_errors(normal.record, normal.wanted, normal.se, USUAL_LEVEL)
-    return ShapedIntercepts(normal, alone, errors) if errors else None

@@ -13,7 +13,6 @@ from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.estimates.uncertainty import Difference, Positions, Uncertainty
 from shrinkage.mixed.inference.axes import Axis
-from shrinkage.mixed.inference.edition import is_revised
 from shrinkage.mixed.inference.level_evidence import LevelEvidence, level_evidence
 from shrinkage.mixed.record import FitRecord, linear_predictor
 from shrinkage.populations.flexible import Classical, NormalLikelihoods, inflation_for, learn
@@ -183,7 +182,7 @@ def shaped_effects(
     elif only_clear and _departure(units.take(usable), classical.sd) < CLEAR_SCORE:
         return None
     blind = False
-    if isinstance(units, SkewedLikelihoods) and is_revised(record.fit):
+    if isinstance(units, SkewedLikelihoods) and record.defaults.revised_inference:
         units = units.bounded()
         weight = float(np.median(evidence.weight[usable])) * scale**2
         blind = int(usable.sum()) >= MANY_UNITS and weight < LITTLE_WEIGHT
@@ -195,7 +194,7 @@ def shaped_effects(
     # Where a fixed effect holds the population's mean, the effects are departures from it. A few stars leave
     # that mean uncertain, however alike the other levels are.
     shared = np.maximum(evidence.shared, evidence.variance / usable.sum() if centred else 0)
-    if is_revised(record.fit) and len(record.structure.random_columns(axis.group)) > 1:
+    if record.defaults.revised_inference and len(record.structure.random_columns(axis.group)) > 1:
         # The evidence takes as known how a level's effects go together. The normal errors do not.
         shared = np.maximum(shared, normal.se**2 - evidence.conditional)
     shape: str | None = population.description

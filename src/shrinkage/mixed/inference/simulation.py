@@ -9,6 +9,7 @@ import pandas as pd
 from shrinkage.core.arguments import Seed, generator, whole_number
 from shrinkage.core.arrays import Floats
 from shrinkage.core.memory import require
+from shrinkage.core.progress import progress
 from shrinkage.engine.inference.effects import draw_group_effects
 from shrinkage.engine.objectives import Fit, GeneralisedFit
 from shrinkage.engine.objectives.linear import LinearProblem, fit_linear
@@ -20,6 +21,7 @@ from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord, linear_predictor
 
 
+@progress("Simulating")
 def simulate(record: FitRecord, n: int, rng: Seed, new_effects: bool) -> pd.DataFrame:
     structure = record.structure
     structure.require_rows("simulate()", "Fit a table in memory, such as a sample of the groups.")

@@ -13,7 +13,7 @@ from shrinkage.engine.inference.coefficients import (
 )
 from shrinkage.engine.inference.kenward_roger import KenwardRoger, kenward_roger
 from shrinkage.engine.objectives import LinearFit
-from shrinkage.mixed.inference.allowance import Allowance, allowance, normal_if_many, widened
+from shrinkage.mixed.inference.allowance import Allowance, allowance_of, normal_if_many, widened
 from shrinkage.mixed.record import FitRecord
 
 METHODS = {"satterthwaite": "Satterthwaite's", "kenward-roger": "Kenward and Roger's"}
@@ -32,13 +32,13 @@ class SmallSample:
     def __init__(self, record: FitRecord, method: str | None = None) -> None:
         method = method.lower() if isinstance(method, str) else method
         one_of(method, "method", [*METHODS, ASYMPTOTIC], optional=True)
-        self._fit, self.asymptotic = record.fit, method == ASYMPTOTIC
+        self._record, self._fit, self.asymptotic = record, record.fit, method == ASYMPTOTIC
         self.adjustment = None if method is None or self.asymptotic else _adjustment(record, method)
         self.root = self.adjustment.root if self.adjustment else coefficient_root(record.fit)
 
     @property
     def _allowance(self) -> Allowance | None:
-        return None if self.asymptotic else allowance(self._fit)
+        return None if self.asymptotic else allowance_of(self._record)
 
     @property
     def _satterthwaite(self) -> Satterthwaite | None:

@@ -12,7 +12,7 @@ from shrinkage.engine.inference.coefficients import (
 from shrinkage.engine.inference.submodels import covariances_with
 from shrinkage.engine.inference.variances import variance_errors
 from shrinkage.engine.objectives import GeneralisedFit
-from shrinkage.mixed.inference.allowance import Allowance, allowance
+from shrinkage.mixed.inference.allowance import Allowance, allowance, allowance_of
 from shrinkage.mixed.inference.averaging import mean_spread
 from shrinkage.mixed.inference.axes import Axis, axes
 from shrinkage.mixed.inference.explained import Variances, variance_parts
@@ -51,7 +51,7 @@ def describe_findings(record: FitRecord, with_errors: bool) -> Document:
                 part.name: describe_escape(part.runaway) for part in fitted_parts(record.outcome, fit)
             },
             "extra_zeros": _describe_zeros(record, fit) if ZERO in record.outcome.parts else None,
-            "few_groups": _describe_allowance(allowance(fit)),
+            "few_groups": _describe_allowance(allowance_of(record)),
         }
     _, slopes, covariance, scale_variance = satterthwaite_at_optimum(fit)
     return document | {

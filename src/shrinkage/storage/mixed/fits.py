@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from shrinkage.core.records import remember
 from shrinkage.core.threads import one_thread
 from shrinkage.mixed.fit import GeneralisedMixedFit, MixedFit
-from shrinkage.mixed.inference.edition import is_revised
-from shrinkage.mixed.inference.shaped_rows import follows_shapes
 from shrinkage.mixed.model.structure import solver_advice
 from shrinkage.mixed.record import FitRecord
 from shrinkage.storage.mixed.model import describe_estimates, describe_model
@@ -25,8 +22,6 @@ def describe_record(record: FitRecord, rows: bool) -> dict[str, Any]:
     if isinstance(record, RowlessRecord):
         return record.document
     document = {"model": describe_model(record, rows), "estimates": describe_estimates(record)}
-    document["estimates"]["shaped_predictions"] = follows_shapes(record)
-    document["estimates"]["revised_inference"] = is_revised(record.fit)
     if rows:
         return document | {"rows": describe_rows(record)}
     with solver_advice():
@@ -35,10 +30,7 @@ def describe_record(record: FitRecord, rows: bool) -> dict[str, Any]:
 
 @one_thread()
 def restore_record(document: dict[str, Any]) -> FitRecord:
-    record = restore_with_rows(document) if "rows" in document else restore_without_rows(document)
-    remember(follows_shapes, record, document["estimates"].get("shaped_predictions", False))
-    remember(is_revised, record.fit, document["estimates"].get("revised_inference", False))
-    return record
+    return restore_with_rows(document) if "rows" in document else restore_without_rows(document)
 
 
 def restore(document: dict[str, Any]) -> MixedFit:

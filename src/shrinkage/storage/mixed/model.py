@@ -26,7 +26,7 @@ from shrinkage.formula.description import (
 )
 from shrinkage.formula.marginal.nests import Nest
 from shrinkage.mixed.inference.components import MOST_SHOWN
-from shrinkage.mixed.record import FitRecord
+from shrinkage.mixed.record import Defaults, FitRecord
 from shrinkage.storage.checks import numbers, positions
 
 Document = dict[str, Any]
@@ -135,6 +135,19 @@ def restore_point(stored: Document) -> Point:
     return Point(stored["values"], stored["axes"])
 
 
+def restore_defaults(document: Document) -> Defaults:
+    """Without rows, the allowance for few groups is stored whole or is absent."""
+    estimates, few_groups = (
+        document["estimates"],
+        "rows" not in document or document["rows"].get("few_groups"),
+    )
+    return Defaults(
+        bool(few_groups),
+        estimates.get("shaped_predictions", False),
+        estimates.get("revised_inference", False),
+    )
+
+
 def describe_estimates(record: FitRecord) -> Document:
     fit, fitted, design = record.fit, record.fitted, record.design
     groupings = []
@@ -158,6 +171,8 @@ def describe_estimates(record: FitRecord) -> Document:
         "criterion": fitted.criterion[0],
         "criterion_error": fitted.criterion_error[0],
         "converged": fitted.converged[0],
+        "shaped_predictions": record.defaults.shaped_predictions,
+        "revised_inference": record.defaults.revised_inference,
         "steps": fitted.steps[0],
         "approximate": record.structure.plan.approximate,
         "integration": _describe_integration(fit) if isinstance(fit, GeneralisedFit) else None,

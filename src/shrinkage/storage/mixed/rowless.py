@@ -24,7 +24,6 @@ from shrinkage.engine.objectives.linear import LinearFit, LinearProblem
 from shrinkage.engine.solve.plan import Plan
 from shrinkage.formula import INTERCEPT, Design, ModelFrame, ResidualRows
 from shrinkage.mixed.inference.components import MOST_SHOWN, sigmas
-from shrinkage.mixed.inference.edition import is_revised
 from shrinkage.mixed.model.outcomes import OUTCOMES, Outcome
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
@@ -34,6 +33,7 @@ from shrinkage.storage.mixed.families import describe_escape, describe_grades, r
 from shrinkage.storage.mixed.findings import describe_findings, restore_findings
 from shrinkage.storage.mixed.model import (
     Document,
+    restore_defaults,
     restore_fitted,
     restore_frame,
     restore_integration,
@@ -185,9 +185,9 @@ def restore_without_rows(document: Document) -> RowlessRecord:
         problem = RowlessGeneralisedProblem(plan, parameters, family, model["quadrature"])
         integration = restore_integration(method, None)
         fit = GeneralisedFit(problem, fitted, integration, method["shortfall"], escape=escape)
-    record = RowlessRecord(structure, outcome, fit, tuple(model["remarks"]), document=document)
+    remarks, defaults = tuple(model["remarks"]), restore_defaults(document)
+    record = RowlessRecord(structure, outcome, fit, remarks, defaults, document=document)
     around: Posterior = StoredPosterior(stored["posterior"], design, priors, linear)
     remember(posterior, fit, around)
-    remember(is_revised, fit, estimates.get("revised_inference", False))  # also when it is unpickled
     restore_findings(stored["findings"], record)
     return record

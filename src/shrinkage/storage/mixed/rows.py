@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkage.core.records import remember
 from shrinkage.core.sparse import SparseColumns
 from shrinkage.engine.families.link import known_links
 from shrinkage.engine.model.compression import Rows
@@ -12,13 +11,14 @@ from shrinkage.engine.objectives.escape import without_rows
 from shrinkage.engine.objectives.generalised import GeneralisedFit, GeneralisedProblem
 from shrinkage.engine.objectives.linear import LinearFit, LinearModel, LinearProblem
 from shrinkage.formula import Design, ModelFrame, ResidualCoding, ResidualRows
-from shrinkage.mixed.inference.allowance import allowance
+from shrinkage.mixed.inference.allowance import allowance_of
 from shrinkage.mixed.model.outcomes import OUTCOMES, Grades, Outcome
 from shrinkage.mixed.model.structure import Structure
 from shrinkage.mixed.record import FitRecord
 from shrinkage.storage.checks import positions
 from shrinkage.storage.mixed.model import (
     Document,
+    restore_defaults,
     restore_fitted,
     restore_frame,
     restore_integration,
@@ -46,7 +46,7 @@ def describe_rows(record: FitRecord) -> Document:
         "merged": merged
         and {"constant": merged.dense[0], "counts": merged.counts, "log_weights": merged.log_weights},
         "infinite": escape and escape.sides,
-        "few_groups": allowance(record.fit) is not None,
+        "few_groups": allowance_of(record) is not None,
     }
 
 
@@ -122,10 +122,11 @@ def restore_with_rows(document: Document) -> FitRecord:
         relationships=restore_relationships(model),
     )
     fitted, priors = restore_fitted(estimates, structure.design), restore_priors(model)
+    remarks, defaults = tuple(model["remarks"]), restore_defaults(document)
     if kind is None:
         linear = LinearModel(structure.plan, model["reml"], priors)
         fit = LinearFit(LinearProblem(linear, structure.less_offset(structure.response[None])), fitted)
-        return FitRecord(structure, Outcome(structure), fit, tuple(model["remarks"]))
+        return FitRecord(structure, Outcome(structure), fit, remarks, defaults)
 
     outcome = Grades(structure, rows["grades"]) if kind is Grades else kind(structure)
     plan, escape, offset = structure.plan, None, 0.0 if frame.design.offset is None else frame.design.offset
@@ -140,6 +141,4 @@ def restore_with_rows(document: Document) -> FitRecord:
     method = estimates["integration"]
     integration = restore_integration(method, plan.design)
     generalised = GeneralisedFit(problem, fitted, integration, method["shortfall"], escape=escape)
-    if not rows.get("few_groups"):  # a file without it keeps the z tests that it gave
-        remember(allowance, generalised, None)
-    return FitRecord(structure, outcome, generalised, tuple(model["remarks"]))
+    return FitRecord(structure, outcome, generalised, remarks, defaults)
