@@ -18,6 +18,7 @@ TESTS = {"test": np.arange(6) // 2, "arm": list("ABABAB"), "k": [50, 70, 90, 88,
 WORK = {
     "confint": FIT.confint,
     "predict": FIT.predict,
+    "update": partial(sh.means(GAMES, "home_goals", "home").update, GAMES),
     "simulate": FIT.simulate,
     "prob_above": partial(FIT.ranef("home").prob_above, 0),
     "refit": lambda: FIT.refit(np.random.default_rng(0).normal(size=(len(GAMES), 3))),

@@ -12,6 +12,8 @@ from functools import cache
 from typing import Any
 
 WORTH_SHARING = 2e6  # nanoseconds
+# BLAS's threads spin as they wait, so beside another process they can slow a shorter step tenfold.
+WORTH_SPINNING = 2.5e7
 
 _lock = threading.Lock()  # held by the thread that limits BLAS
 _mine = threading.local()
@@ -51,7 +53,7 @@ def one_thread() -> Iterator[None]:
 @contextmanager
 def all_threads(cost: float) -> Iterator[None]:
     """Lift `one_thread` for a step of this many nanoseconds, if it is large."""
-    lifted = cost > WORTH_SHARING and getattr(_mine, "limiting", False)
+    lifted = cost > WORTH_SPINNING and getattr(_mine, "limiting", False)
     if lifted:
         _set(_original)
     try:

@@ -41,10 +41,18 @@ def trimmed(column: pa.Array) -> pa.Array:
         column = column.combine_chunks()
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
-    column = pc.utf8_trim(column.cast(pa.string()), _PADDING)
-    if not everywhere(pc.string_is_ascii(column)) or pc.starts_with(column, "'").true_count:
-        column = _respelled(column)
+    column = column.cast(pa.string())
+    if not _is_bare(column):
+        column = pc.utf8_trim(column, _PADDING)
+        if not everywhere(pc.string_is_ascii(column)) or pc.starts_with(column, "'").true_count:
+            column = _respelled(column)
     return blanked(column, pc.equal(column, ""))
+
+
+def _is_bare(column: pa.Array) -> bool:
+    """Whether all its bytes are ASCII past the apostrophe, as those of numbers are. That is quickly seen."""
+    codes = np.frombuffer(column.buffers()[2] or b"", np.int8)  # other bytes are negative
+    return bool(codes.min(initial=127) > ord("'"))
 
 
 def unpadded(column: pa.Array) -> pa.Array:

@@ -9,6 +9,7 @@ import pandas as pd
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Integers, Mask
 from shrinkage.core.errors import ShrinkageError, counted, left_out_notes
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.display.summary import Summary
 from shrinkage.empirical_bayes.drift.busy import MOST_TESTED, foretells
@@ -242,6 +243,7 @@ class DriftingEstimates(Estimates):
         )
 
     @one_thread()
+    @progress("Fitting")
     def update(self, new_rows: Any) -> "DriftingEstimates":
         """A new result, as if fitted to the earlier rows and these together. All is learned again."""
         fit = self._fit

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.core.arrays import Floats
 from shrinkage.core.errors import ShrinkageError, counted
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.empirical_bayes.means import arcsine
 from shrinkage.empirical_bayes.means.observations import MeanColumns, Observed, PooledNoise
@@ -85,6 +86,7 @@ class MeanEstimates(Estimates):
         )
 
     @one_thread()
+    @progress("Fitting")
     def update(self, new_rows: Any) -> "MeanEstimates":
         """A new result, as if fitted to the earlier rows and these together. The prior is learned again."""
         if not self._fitted:

@@ -244,6 +244,7 @@ class ExperimentEstimates(Estimates):
         )
 
     @one_thread()
+    @progress("Fitting")
     def update(self, new_rows: Any) -> "ExperimentEstimates":
         """A new result, as if fitted to the earlier rows and these together. The prior is learned again."""
         if self._scored is not None:

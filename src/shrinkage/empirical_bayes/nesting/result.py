@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.errors import ShrinkageError, counted, left_out_notes, listing
+from shrinkage.core.progress import progress
 from shrinkage.core.threads import one_thread
 from shrinkage.empirical_bayes.nesting.fitting import (
     NestedFit,
@@ -154,6 +155,7 @@ class NestedEstimates(Estimates):
         )
 
     @one_thread()
+    @progress("Fitting")
     def update(self, new_rows: Any) -> "NestedEstimates":
         """A new result, as if fitted to the earlier rows and these together. The priors are learned again."""
         if self._scored is not None:

@@ -160,6 +160,7 @@ class RateEstimates(Estimates):
             notes=notes,
         )
 
+    @progress("Fitting")
     def update(self, new_rows: Any) -> "RateEstimates":
         """A new result, as if fitted to the earlier rows and these together. The prior is learned again."""
         old = self._tallies

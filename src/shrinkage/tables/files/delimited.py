@@ -42,7 +42,7 @@ def split_text(text: str, source: str, names: Collection[str], wide: bool = Fals
     at = find_header(top, names, wide)
     header = top[at] if top else []
     header_start, body_start = (_offset(sample, separator, row) for row in (at, at + 1))
-    body = text[body_start:].rstrip("\n")
+    body = text[body_start : len(text) - text.endswith("\n")].rstrip("\n")  # copied once, as a rule
     quoted = sample.count('"', header_start, body_start) >= 2 * len(header) and '"' in body
     if separator == " " and "  " not in sample[header_start:body_start]:
         body = _with_gaps_as_cells(body, len(header), wide or (quoted and body.startswith('"')))
@@ -154,7 +154,9 @@ def _has_row_names(
 
 def _split_regular(body: str, separator: str, width: int) -> list[pa.Array] | None:
     """The quick way, for text in which each line is one full row. None for any other text."""
-    if separator == " " or not separator.isascii() or ' "' in body or body.count('"') % 2:
+    if separator == " " or not separator.isascii():
+        return None
+    if '"' in body and (' "' in body or body.count('"') % 2):  # the first search is far the quickest
         return None
     names = list(map(str, range(width)))
     try:

@@ -122,6 +122,7 @@ def read_cells(
     if content.startswith(WORKBOOKS):
         return split_workbook(content, source, names)
     text = decoded(content, source, encoding)
+    del content  # a large file is copied several times more
     if ERROR_PAGE.match(text[:1000].strip()):
         raise ShrinkageError(
             f"{source} holds a web page or a server's error page, not a table. Download the data again."
