@@ -30,8 +30,8 @@ def run(page):
     """Yield each step of a page with what it printed, while its figure is still open."""
     namespace = {"__name__": "__docs__"}
     for step in STEP.finditer(page.read_text(encoding="utf-8")):
-        wide = pd.option_context("display.width", 110, "display.max_columns", None)
-        with wide, contextlib.redirect_stdout(io.StringIO()) as printed:
+        narrow = pd.option_context("display.width", 80, "display.max_columns", None)
+        with narrow, contextlib.redirect_stdout(io.StringIO()) as printed:
             exec(compile(step["code"], page.name, "exec"), namespace)
         yield step, "".join(line.rstrip() + "\n" for line in printed.getvalue().splitlines())
         plt.close("all")

@@ -147,6 +147,12 @@ def test_ranks_are_repeatable_and_ties_share_one():
     assert not effects.ranks(rng=1).equals(effects.ranks(rng=2))
 
 
+def test_a_rank_lies_in_its_interval_though_vague_units_will_pass_it():
+    data = {"y": [*np.linspace(-1, 1, 20), *np.zeros(500)], "se": [0.01] * 20 + [9] * 500}
+    ranks = sh.means(data, "y", se="se", prior="normal").ranks()
+    assert ranks["rank"].between(ranks.rank_lower, ranks.rank_upper).all()
+
+
 def test_an_unseen_unit_gets_the_prior(known):
     effects, mean, _ = known
     found = effects.predict(pd.DataFrame({"g": [4, 99, None]}, index=list("abc")))

@@ -174,3 +174,10 @@ def test_a_calendar_has_a_few_named_ticks_within_its_span(start, span):
     scale = scales.calendar(pd.to_datetime([start, start + span], unit="D"))
     assert 1 <= len(scale.ticks) <= 3
     assert all(label and scale.holds(tick) for tick, label in scale.ticks.items())
+
+
+def test_overdispersion_is_told_before_the_tests_that_it_undoes(page):
+    rng, g = np.random.default_rng(0), np.arange(200) % 10
+    html = page(sh.glmer("y ~ (1 | g)", {"y": rng.negative_binomial(1, 0.1, 200), "g": g}, "poisson"))
+    assert "standard errors are too small" in lead(html)
+    assert html.count("Overdispersion") == 1

@@ -115,7 +115,9 @@ def lattices(rng):
 
 def shared_checks(rng):
     plots = crossed(site=4, block=3, gen=20)
-    return harvest(plots.assign(gen=plots["gen"].where(plots["gen"] < 2, plots.index)), SITES, rng)[0]
+    return harvest(
+        plots.assign(gen=plots["gen"].where(plots["gen"] < 2, plots.index.to_series())), SITES, rng
+    )[0]
 
 
 def samples(rng):

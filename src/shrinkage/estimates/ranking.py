@@ -46,7 +46,9 @@ def rank_units(
             chunks = uncertainty.draws(count, rng, None if sizes[0] == units else block)
             found[:, block] = _from_draws((sign * chunk for chunk in chunks), sizes, level, top)
     rank = _middle_places(sign * uncertainty.estimate, uncertainty.se, groups)
-    return Ranks(rank, found[0].astype(np.intp), found[1].astype(np.intp), found[2], found[3])
+    # An extreme estimate's true rank is likely to be less extreme, since some vague unit may well pass it.
+    lower, upper = np.minimum(found[0], rank), np.maximum(found[1], rank)
+    return Ranks(rank, lower.astype(np.intp), upper.astype(np.intp), found[2], found[3])
 
 
 def _middle_places(values: Floats, se: Floats, groups: Positions) -> Positions:

@@ -10,6 +10,7 @@ from shrinkage.display import charts
 from shrinkage.display.formatting import label_text
 from shrinkage.display.page import Page, Section, table
 from shrinkage.mixed import MixedFit
+from shrinkage.mixed.inference.overdispersion import OVERDISPERSION
 from shrinkage.mixed.inference.parts import CAPTIONS
 from shrinkage.mixed.inference.residuals import against_fitted, varying_effects
 
@@ -64,7 +65,9 @@ def page(fit: MixedFit, level: float = 0.95) -> Page:
         sections.append(Section(effects.title, key, charts.intervals(ordered, level, ("No effect", 0))))
     if len(fit.random_terms) > MOST_CHARTS:
         notes.append(f"Only the first {MOST_CHARTS} of {len(fit.random_terms)} random terms are drawn.")
-    lead = " ".join([_lead(fit), *filter(None, (_flagged(*pair) for pair in influences.items()))])
+    urgent = [note for note in notes if note.startswith(OVERDISPERSION)]  # since it undoes the first table
+    flagged = filter(None, (_flagged(*pair) for pair in influences.items()))
+    lead, notes = " ".join([_lead(fit), *urgent, *flagged]), [note for note in notes if note not in urgent]
     return Page(summary.title, summary.facts[0], lead, sections, summary.facts[1:], notes)
 
 

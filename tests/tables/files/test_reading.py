@@ -51,6 +51,8 @@ FORMS = {
     "missing mark": CLEAN.replace(",,", ",#N/A,"),
     "repeated header": CLEAN.replace("Köln", "team,y,x\nKöln"),
     "totals": CLEAN + "Total,1232.25,6\n",
+    "totals in French": CLEAN + "Total général,1232.25,6\n",
+    "totals and means": CLEAN + "Summe,1232.25,6\nMittelwert,616.13,2\n",
     "excel hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "parquet": EXPECTED.to_parquet(),
@@ -95,6 +97,34 @@ def test_rows_are_numbered_as_in_a_spreadsheet(read):
 def test_labels(read, cells, expected):
     labels = read("g,y\n" + "".join(f"{cell},1\n" for cell in cells), labels=["g"])["g"]
     assert [None if pd.isna(label) else label for label in labels] == expected
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [
+        ("Yhteensä;2024;76,5", 8),
+        (";;76,5", 8),
+        ("Moyenne;;9,6", 8),
+        ("Yhteensä;2024;77,5", 9),
+        ("Total;2024;9,5", 9),
+        ("Average;2024;10", 9),
+        ("Mean Streets;2024;9,6", 9),
+    ],
+)
+def test_a_closing_row_is_left_out_only_if_it_sums_up_the_others(read, last, rows):
+    sales = ["10,5", "12", "9", "8", "11", "7", "10", "9"]
+    lines = [f"shop {number};2024;{cell}" for number, cell in enumerate(sales)]
+    assert len(read("\n".join(["shop;year;sales", *lines, last]))) == rows
+
+
+def test_a_small_count_that_happens_to_be_the_sum_is_kept(read):
+    assert list(read("team,goals\na,0\nb,1\nc,1\nd,0\ne,1\nf,3\n")["goals"]) == [0, 1, 1, 0, 1, 3]
+
+
+def test_yes_and_no_are_numbers_only_where_those_are_asked_for(read):
+    content = "g,used\na,Y\nb,no\nc,Yes\n"
+    assert list(read(content, numbers=["used"])["used"]) == [1, 0, 1]
+    assert list(read(content)["used"]) == ["Y", "no", "Yes"]
 
 
 def test_a_merged_label_belongs_to_each_of_its_rows(read):

@@ -4,6 +4,7 @@ The search is over the logs of the standard deviations and of the drift's own ha
 flat on the standard deviations, as elsewhere, so the mode in their logs is never at zero.
 """
 
+import warnings
 from itertools import combinations
 
 import numpy as np
@@ -126,7 +127,9 @@ class DriftSearch:
             return (self._criterion(point) - base) / curvature
 
         bounds, options = self._bounds[free], {"eps": 1e-6, "ftol": SETTLED / curvature}
-        found = minimize(criterion, start[free], method="SLSQP", bounds=bounds, options=options)
+        with warnings.catch_warnings():  # Before 1.16, SciPy warns of a step a rounding error past a bound.
+            warnings.filterwarnings("ignore", "Values in x were outside bounds")
+            found = minimize(criterion, start[free], method="SLSQP", bounds=bounds, options=options)
         # That takes half the steps of L-BFGS-B, but can stall on a steep slope and still claim success.
         if np.abs(np.clip(found.x - found.jac, *bounds.T) - found.x).max() > STALLED:
             found = minimize(criterion, start[free], method="L-BFGS-B", bounds=bounds, options=options)

@@ -19,6 +19,7 @@ from shrinkage.mixed.record import FitRecord, linear_predictor
 
 CLEAR_RATIO = 1.25
 CLEAR_P_VALUE = 1e-5
+OVERDISPERSION = "Overdispersion"  # with which its note begins
 NOTED_RATIO = 1.1
 SUSPECT_Z = 2.0
 NOTED_FALL = 9.55  # in the criterion, which a sound model exceeds once in a thousand
@@ -86,7 +87,7 @@ def overdispersion_notes(record: FitRecord) -> list[str]:
     if (ratio := _noted_ratio(record)) is None:
         return []
     return [
-        f"Overdispersion: the counts vary {ratio:.1f} times as much as the model allows, so the standard "
+        f"{OVERDISPERSION}: the counts vary {ratio:.1f} times as much as the model allows, so the standard "
         f"errors are too small. Use family={outcome.wider!r}."
     ]
 

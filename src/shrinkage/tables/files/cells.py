@@ -15,11 +15,10 @@ import pyarrow.compute as pc
 from shrinkage.core.errors import ShrinkageError, counted, listing, named_rows, unknown
 from shrinkage.tables import spelling
 from shrinkage.tables.files.header import Row
-from shrinkage.tables.spelling import folded
+from shrinkage.tables.files.totals import rows_of_data
 
 log = logging.getLogger("shrinkage")
 
-TOTALS = {"total", "totals", "grand total", "sum"}
 ROWS_AT_ONCE = 500
 
 
@@ -51,7 +50,7 @@ class Cells:
     def tidied(
         cls, source: str, header: Row, columns: list[pa.Array], first_row: int, separator: str | None = None
     ) -> "Cells":
-        """Trim the text, and leave out empty rows, repeats of the header and a closing row of totals."""
+        """Trim the text, and leave out empty rows, repeats of the header and closing rows of totals."""
         columns = [spelling.trimmed(column) for column in columns]
         index = pd.RangeIndex(first_row, first_row + (len(columns[0]) if columns else 0), name="row")
         cells = cls(source, [name.strip() for name in header], columns, index, separator)
@@ -129,17 +128,10 @@ class Cells:
         return self.only(filled & ~repeated)
 
     def _without_totals(self) -> "Cells":
-        """A last row that says 'Total' is left out only if it adds up, since a unit may have that name."""
-        text = [column for column in self.columns if column.type == pa.string()]
-        if len(self.index) < 3 or not any(folded(str(column[-1])).rstrip(":") in TOTALS for column in text):
-            return self
-        for column in map(spelling.without_missing, text):
-            for mark in spelling.possible_marks(column):
-                values = spelling.to_floats(column, mark)
-                if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0):
-                    log.info("Left out row %d of %s, which holds totals.", self.index[-1], self.source)
-                    return self.only(self.index < self.index[-1])
-        return self
+        rows = rows_of_data(self.columns)
+        for number in self.index[rows:]:
+            log.info("Left out row %d of %s, which holds totals.", number, self.source)
+        return self.only(np.arange(len(self.index)) < rows)
 
 
 def columns_of(rows: Iterable[Row], width: int) -> list[pa.Array]:

@@ -19,6 +19,7 @@ log = logging.getLogger("shrinkage")
 
 INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 LOGICAL = r"(?i)^(true|false)$"
+YES_OR_NO = r"(?i)^(y|yes|n|no)$"  # which are labels, unless numbers are asked for
 # "None" and "-" are left out: they are common names for a control group.
 LOOKS_MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 
@@ -36,8 +37,8 @@ def as_numbers(cells: Cells, at: int) -> pd.Series:
         whole = column.cast(pa.int64())
         numbers = pd.Series(whole.to_numpy(zero_copy_only=False), cells.index)
         return _series(cells, whole) if may_be_rounded(numbers) else numbers
-    if spelling.all_match(column, LOGICAL):
-        return _series(cells, pc.equal(pc.ascii_lower(column), "true"))
+    if spelling.all_match(column, LOGICAL) or spelling.all_match(column, YES_OR_NO):
+        return _series(cells, pc.match_substring_regex(column, "(?i)^[ty]"))
     mark = _decimal_mark(cells, at, column)
     if mark == ".":
         with suppress(pa.ArrowInvalid):  # Plain numbers need no cleaning.
