@@ -85,6 +85,13 @@ def test_the_leaders_at_a_skewed_baseline_are_covered():
     assert min(*at_baseline, *slopes) > 0.85
 
 
+def test_each_column_is_named_by_its_own_shape():
+    data, _, _ = lines("lognormal", "normal", 10, np.random.default_rng(0))
+    fit = sh.lmer("y ~ x + (x || g)", data.assign(x=data.x - 10))
+    assert "long upper tail" in fit.ranef(term="(Intercept)").prior_shape
+    assert fit.ranef(term="x").prior_shape is None
+
+
 def test_the_order_of_the_slopes_changes_no_interval():
     rng = np.random.default_rng(2)
     data, _, _ = lines("lognormal", "lognormal", 10, rng)

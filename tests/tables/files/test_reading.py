@@ -117,8 +117,25 @@ def test_a_closing_row_is_left_out_only_if_it_sums_up_the_others(read, last, row
     assert len(read("\n".join(["shop;year;sales", *lines, last]))) == rows
 
 
-def test_a_small_count_that_happens_to_be_the_sum_is_kept(read):
-    assert list(read("team,goals\na,0\nb,1\nc,1\nd,0\ne,1\nf,3\n")["goals"]) == [0, 1, 1, 0, 1, 3]
+@pytest.mark.parametrize(
+    "content",
+    [
+        "team,goals\na,0\nb,1\nc,1\nd,0\ne,1\nf,3",
+        "arm,share,sales\na,10%,51\nb,10%,48\nc,10%,55\nd,10%,40\ne,10%,57\ncontrol,50%,241",
+        "operation,cases,deaths\ntotal hip,120,0\npartial knee,80,1\ntotal knee,60,1",
+        "size,rate\nPetite,0.061\nGrande,0.071\nMoyenne,0.100",
+        "health,weight\nAverage,60.1\nGood,60.3\nAverage,60.2",
+        "health,weight,height\nPoor,60.1,1.5\nGood,60.3,1.6\nAverage,60.2,1.9",
+        "health,visits\nPoor,10\nGood,20\nAverage,15",
+        "g,y\na,1e308\nb,-1e308\nc,1e308",
+    ],
+)
+def test_a_last_row_that_only_happens_to_agree_is_kept(read, content):
+    assert len(read(content)) == content.count("\n")
+
+
+def test_a_whole_mean_is_left_out_beside_a_total(read):
+    assert list(read("t,x\na,1\nb,2\nc,3\nTotal,6\nAverage,2\n")["x"]) == [1, 2, 3]
 
 
 def test_yes_and_no_are_numbers_only_where_those_are_asked_for(read):

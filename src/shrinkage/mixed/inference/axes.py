@@ -1,8 +1,8 @@
 """The effects whose shapes are learned: a term's own, or with the first made independent of the others.
 
-Beside a slope in an uncentred covariate, an intercept is mostly that slope again, and neither shows the shape
-of the levels themselves. Such a term is `turned`: the intercept is taken less its regression on the slopes.
-That is the effect where the levels differ least, wherever the covariates' zeros lie.
+An intercept that is correlated with a slope is partly that slope again, and shows a blend of their shapes. So
+such a term is `turned`: the intercept is taken less its regression on the slopes. That is the effect where
+the levels differ least, wherever the covariates' zeros lie.
 """
 
 from typing import NamedTuple

@@ -23,10 +23,10 @@ class LinkedEffects(Uncertainty):
     hardly tell which, so the intervals hold both accounts.
     """
 
-    shape = "a shape that is not normal, in these effects or in the levels' others"
-
-    def __init__(self, normal: LevelUncertainty, alone: Uncertainty | None, errors: RowErrors) -> None:
-        self._normal, self._alone = normal, alone
+    def __init__(
+        self, normal: LevelUncertainty, alone: Uncertainty | None, errors: RowErrors, shape: str | None
+    ) -> None:
+        self._normal, self._alone, self.shape = normal, alone, shape
         self._errors = self._with_alone(errors, USUAL_LEVEL)
         super().__init__(normal.estimate + self._errors.shift)
 
@@ -71,5 +71,7 @@ def shaped_column(normal: LevelUncertainty, only_clear: bool) -> Uncertainty | N
         return alone
     if unchanged and not any(clear_shape(record, other) for other in others.values()):
         return alone
-    errors = shaped_errors(record, normal.wanted, normal.se, USUAL_LEVEL)
-    return LinkedEffects(normal, alone, errors) if errors else alone
+    if not (errors := shaped_errors(record, normal.wanted, normal.se, USUAL_LEVEL)):
+        return alone
+    named = alone or clear_shape(record, axis)
+    return LinkedEffects(normal, alone, errors, named.shape if named else None)

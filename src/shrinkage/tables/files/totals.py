@@ -1,24 +1,50 @@
-"""Find the closing rows of a table that only sum up the others."""
+"""Find the closing rows of a table that only sum up the others. Any doubt keeps a row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shrinkage.core.arrays import Floats
 from shrinkage.tables import spelling
 
-SUMS = {"total", "totals", "totale", "totaal", "totalt", "sum", "summe", "somme", "suma", "summa", "gesamt"}
-SUMS |= {"gesamtergebnis", "gesamtsumme", "eindtotaal", "razem", "итого", "合計", "合计"}
-MEANS = {"average", "avg", "mean", "moyenne", "mittelwert", "durchschnitt", "média", "promedio"}
-MEANS |= {"gemiddelde", "平均"}
+SUMS = {"total", "totals", "grand total", "sum", "total général", "somme", "total general", "total geral"}
+SUMS |= {"summe", "gesamt", "gesamtergebnis", "gesamtsumme", "totale", "totale complessivo", "suma", "summa"}
+SUMS |= {"totaal", "eindtotaal", "totalt", "razem", "итого", "合計", "合计"}
+MEANS = {"average", "avg", "mean", "moyenne", "mittelwert", "durchschnitt", "média", "promedio", "平均"}
 MOST_ROWS = 2  # a total and a mean
 SEARCHED_COLUMNS = 50
 TOWERING = 5.0  # times the largest of the others, beyond which a sum that no word names is no coincidence
 CLOSE = 1e-3  # since the others may have been rounded
-SAMPLE = 100
+SAMPLE = 50  # rows at each end
 DIGIT = re.compile(r"\d")
+
+
+class Figure(NamedTuple):
+    """A cell of a closing row, as read with one decimal mark."""
+
+    value: float
+    decimals: int
+    above: Floats  # the finite numbers in its column's data
+
+    @property
+    def is_sum(self) -> bool:
+        return bool(self.value and np.isclose(self.above.sum(), self.value, rtol=CLOSE, atol=0))
+
+    @property
+    def is_mean(self) -> bool:
+        return bool(np.isclose(self.above.mean(), self.value, rtol=1e-9, atol=0.5 * 10.0**-self.decimals))
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.above == self.value).all())
+
+    @property
+    def towers(self) -> bool:
+        return bool(abs(self.value) / TOWERING >= np.abs(self.above).max() > 0)
 
 
 def rows_of_data(columns: Sequence[pa.Array]) -> int:
@@ -32,42 +58,37 @@ def rows_of_data(columns: Sequence[pa.Array]) -> int:
 
 
 def _sums_up(columns: Sequence[pa.Array], row: int, above: int) -> bool:
-    cells = [spelling.folded(column[row].as_py() or "").rstrip(":.") for column in columns]
-    numeric = [(column, cell) for column, cell in zip(columns, cells, strict=True) if DIGIT.search(cell)]
-    if MEANS.intersection(cells):
-        return any(_is_mean(values[row], values[:above]) for own, _ in numeric for values in _readings(own))
-    named = any(SUMS.intersection(cell.split()) for cell in cells)
-    return any(
-        _is_sum(values[row], values[:above], 0 if named else TOWERING)
-        for own, cell in numeric
-        if named or _may_tower(own, cell, above)
-        for values in _readings(own)
-    )
-
-
-def _is_sum(value: float, above: Floats, times_largest: float) -> bool:
-    above = np.nan_to_num(above, posinf=0, neginf=0)
-    large = value != 0 and abs(value) >= times_largest * np.abs(above).max()
-    return bool(large and np.isclose(above.sum(), value, rtol=CLOSE, atol=0))
-
-
-def _is_mean(value: float, above: Floats) -> bool:
-    """A whole number, or one that every row has, is too easily a coincidence."""
-    above = above[np.isfinite(above)]
-    decimals = len(np.format_float_positional(value).partition(".")[2])
-    if not (decimals and len(above)) or (above == value).all():
+    cells = [(column[row].as_py() or "", column[:above]) for column in columns]
+    names = {_name(cell, data) for cell, data in cells}
+    numbers = [(cell, data) for cell, data in cells if DIGIT.search(cell)]
+    if names & SUMS:  # beside which a rate, say, need not add up
+        return any(figure.is_sum for pair in numbers for figure in _figures(*pair))
+    # An ordinary file's columns need not be read whole.
+    samples = ((cell, pa.concat_arrays([data[:SAMPLE], data[-SAMPLE:]])) for cell, data in numbers)
+    if not (names & MEANS or any(figure.towers for pair in samples for figure in _figures(*pair))):
         return False
-    return bool(np.isclose(above.mean(), value, rtol=1e-9, atol=0.5 * 10.0**-decimals))
+    readings = [list(_figures(*pair)) for pair in numbers]
+    varying = [own for own in readings if own and not any(figure.is_constant for figure in own)]
+    figures = [figure for own in varying for figure in own]
+    if names & MEANS:
+        # A whole number is too easily a coincidence, unless there is a total too.
+        telling = any(figure.decimals or len(columns[0]) - above > 1 for figure in figures)
+        return telling and all(any(figure.is_mean for figure in own) for own in varying)
+    towering = any(figure.towers for figure in figures)
+    return towering and all(any(figure.is_sum for figure in own) for own in varying)
 
 
-def _may_tower(column: pa.Array, cell: str, above: int) -> bool:
-    """From the first rows, so that an ordinary file's columns need not be read."""
-    sample = pa.concat_arrays([column[: min(SAMPLE, above)], pa.array([cell])])
-    sizes = (np.nan_to_num(np.abs(values), posinf=0) for values in _readings(sample))
-    return any(own[-1] > 0 and own[-1] >= TOWERING * own[:-1].max() for own in sizes)
+def _name(cell: str, data: pa.Array) -> str | None:
+    """A word for a sum or a mean, unless it is one of the column's own labels."""
+    name = spelling.folded(cell).rstrip(":.")
+    return name if (name in SUMS or name in MEANS) and not pc.equal(data, cell).true_count else None
 
 
-def _readings(column: pa.Array) -> list[Floats]:
-    """As numbers, with each decimal mark that is possible."""
-    column = spelling.without_missing(column)
-    return [spelling.to_floats(column, mark) for mark in spelling.possible_marks(column)]
+def _figures(cell: str, data: pa.Array) -> Iterator[Figure]:
+    """One for each decimal mark with which the cell and its column are numbers."""
+    column = spelling.without_missing(pa.concat_arrays([data, pa.array([cell])]))
+    for mark in spelling.possible_marks(column):
+        values = spelling.to_floats(column, mark)
+        decimals = len(DIGIT.findall(cell.partition(mark)[2])) + 2 * cell.endswith("%")
+        if len(above := values[:-1][np.isfinite(values[:-1])]):
+            yield Figure(float(values[-1]), decimals, above)
