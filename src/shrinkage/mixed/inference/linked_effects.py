@@ -11,7 +11,7 @@ from shrinkage.estimates.uncertainty import Positions, Uncertainty
 from shrinkage.mixed.inference.axes import axes
 from shrinkage.mixed.inference.normal_errors import LevelUncertainty
 from shrinkage.mixed.inference.shaped_rows import RowErrors, clear_shape, shaped_errors
-from shrinkage.mixed.inference.shapes import shaped_effects
+from shrinkage.mixed.inference.shapes import ShapedEffects, shaped_effects
 
 USUAL_LEVEL = 0.95
 
@@ -23,10 +23,8 @@ class LinkedEffects(Uncertainty):
     hardly tell which, so the intervals hold both accounts.
     """
 
-    def __init__(
-        self, normal: LevelUncertainty, alone: Uncertainty | None, errors: RowErrors, shape: str | None
-    ) -> None:
-        self._normal, self._alone, self.shape = normal, alone, shape
+    def __init__(self, normal: LevelUncertainty, alone: ShapedEffects | None, errors: RowErrors) -> None:
+        self._normal, self._alone, self.shape = normal, alone, alone.shape if alone else None
         self._errors = self._with_alone(errors, USUAL_LEVEL)
         super().__init__(normal.estimate + self._errors.shift)
 
@@ -71,7 +69,5 @@ def shaped_column(normal: LevelUncertainty, only_clear: bool) -> Uncertainty | N
         return alone
     if unchanged and not any(clear_shape(record, other) for other in others.values()):
         return alone
-    if not (errors := shaped_errors(record, normal.wanted, normal.se, USUAL_LEVEL)):
-        return alone
-    named = alone or clear_shape(record, axis)
-    return LinkedEffects(normal, alone, errors, named.shape if named else None)
+    errors = shaped_errors(record, normal.wanted, normal.se, USUAL_LEVEL)
+    return LinkedEffects(normal, alone, errors) if errors else alone
