@@ -11,6 +11,10 @@ Mask = NDArray[np.bool_]
 
 LARGEST_SMALL = 32  # past this size LAPACK's blocking outweighs the cost of a call per matrix
 
+# glibc keeps freed memory for reuse only up to the size of the largest block yet freed, and at most 32 MiB.
+# Without this one, which is never touched, a fit can spend a quarter of its time mapping pages afresh.
+np.empty(31 * 2**20, np.uint8)
+
 
 def diagonal_of(matrices: Floats) -> Floats:
     """A view of each matrix's diagonal that can be written to."""

@@ -118,7 +118,8 @@ class Pattern:
         )
 
     def empty(self) -> Floats:
-        return np.zeros(self.entries)
+        # np.zeros leaves its pages unmapped, and threads that then add to them stall each other.
+        return np.full(self.entries, 0.0)
 
     def tail_of(self, values: Floats) -> Floats:
         """The tail's lower triangle, as the column-major view that LAPACK works on in place."""
