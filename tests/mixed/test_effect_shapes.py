@@ -272,3 +272,18 @@ def test_that_allowance_names_no_shape_and_hardly_widens_normal_effects():
     assert fit.ranef().prior_shape is None
     assert ratios.min() > 1 - 1e-9
     assert ratios.median() < 1.05
+
+
+def test_that_allowance_narrows_no_interval():
+    covered = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        effects = rng.normal(0, 0.5, 600)
+        data, _ = simulated("binomial", np.full(600, 2), effects, rng)
+        fit = sh.glmer("y ~ (1 | g)", data, "binomial")
+        table, normal = fit.ranef().table, fit.ranef(prior="normal").table
+        if fit.ranef().prior_shape is None:
+            assert (table.lower <= normal.lower).all()
+            assert (table.upper >= normal.upper).all()
+        covered.append(table.lower.lt(effects) & table.upper.gt(effects))
+    assert np.mean(covered) > 0.93

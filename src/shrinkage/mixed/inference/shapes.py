@@ -59,8 +59,12 @@ class ShapedEffects(Uncertainty):
         return self._inner.mean_squared_error() * self._scale**2
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        lower, upper = self._inner.limits(level)
-        return self._outer(lower), self._outer(upper)
+        lower, upper = map(self._outer, self._inner.limits(level))
+        if self.shape is not None:
+            return lower, upper
+        # A shape that the data do not show may only widen, and heavy tails have a narrower middle.
+        normal_lower, normal_upper = self._normal.interval(level)
+        return np.minimum(lower, normal_lower), np.maximum(upper, normal_upper)
 
     def above(self, threshold: float) -> Floats:
         return self._inner.above(threshold / self._scale + self._origin)
