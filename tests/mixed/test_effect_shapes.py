@@ -283,7 +283,6 @@ def test_that_allowance_narrows_no_interval():
         fit = sh.glmer("y ~ (1 | g)", data, "binomial")
         table, normal = fit.ranef().table, fit.ranef(prior="normal").table
         if fit.ranef().prior_shape is None:
-            assert (table.lower <= normal.lower).all()
-            assert (table.upper >= normal.upper).all()
+            assert ((table.upper - table.lower) / (normal.upper - normal.lower)).min() > 1 - 1e-9
         covered.append(table.lower.lt(effects) & table.upper.gt(effects))
     assert np.mean(covered) > 0.93

@@ -64,7 +64,8 @@ class ShapedEffects(Uncertainty):
             return lower, upper
         # A shape that the data do not show may only widen, and heavy tails have a narrower middle.
         normal_lower, normal_upper = self._normal.interval(level)
-        return np.minimum(lower, normal_lower), np.maximum(upper, normal_upper)
+        lacking = np.maximum((normal_upper - normal_lower) - (upper - lower), 0)
+        return lower - lacking / 2, upper + lacking / 2
 
     def above(self, threshold: float) -> Floats:
         return self._inner.above(threshold / self._scale + self._origin)
