@@ -286,3 +286,18 @@ def test_that_allowance_narrows_no_interval():
             assert ((table.upper - table.lower) / (normal.upper - normal.lower)).min() > 1 - 1e-9
         covered.append(table.lower.lt(effects) & table.upper.gt(effects))
     assert np.mean(covered) > 0.93
+
+
+def test_widened_intervals_are_nested_and_agree_with_probabilities():
+    data, _ = simulated("binomial", np.full(300, 1), np.zeros(300), np.random.default_rng(0))
+    fit, levels = sh.glmer("y ~ x + (1 | g)", data, "binomial"), (0.5, 0.8, 0.9, 0.95, 0.99)
+    tables = [fit.ranef(level=level).table for level in levels]
+    normal = fit.ranef(prior="normal").table
+    widened = np.isclose(tables[3].upper - tables[3].lower, normal.upper - normal.lower)
+    assert widened.any()
+    assert (np.diff([table.upper for table in tables], axis=0) > 0).all()
+    assert (np.diff([table.lower for table in tables], axis=0) < 0).all()
+    for unit in np.flatnonzero(widened)[:3]:
+        for level, table in zip(levels, tables, strict=True):
+            chances = [fit.ranef().prob_above(table[end].iloc[unit]).iloc[unit] for end in ("lower", "upper")]
+            assert chances == pytest.approx([(1 + level) / 2, (1 - level) / 2], abs=1e-3)

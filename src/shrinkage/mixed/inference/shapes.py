@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, ndtr
+from scipy.special import log_softmax, ndtr, ndtri
 
+from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.records import remembered
 from shrinkage.engine.inference.posterior import posterior
@@ -58,17 +59,35 @@ class ShapedEffects(Uncertainty):
     def mean_squared_error(self) -> Floats:
         return self._inner.mean_squared_error() * self._scale**2
 
-    def interval(self, level: float) -> tuple[Floats, Floats]:
-        lower, upper = map(self._outer, self._inner.limits(level))
+    @cached_property
+    def _lacking(self) -> Floats:
+        """What each end of the 95% interval needs for it to be as wide as the normal one.
+
+        A shape that the data do not show may only widen, and heavy tails have a narrower middle.
+        """
         if self.shape is not None:
-            return lower, upper
-        # A shape that the data do not show may only widen, and heavy tails have a narrower middle.
-        normal_lower, normal_upper = self._normal.interval(level)
-        lacking = np.maximum((normal_upper - normal_lower) - (upper - lower), 0)
-        return lower - lacking / 2, upper + lacking / 2
+            return np.zeros(len(self.estimate))
+        gap = np.ptp(self._normal.limits(0.95), 0) - np.ptp(self._inner.limits(0.95), 0) * self._scale
+        return np.asarray(np.maximum(gap, 0) / 2, float)
+
+    def _padding(self, z: Floats | float, chosen: Positions | slice = slice(None)) -> Floats:
+        """Of the quantiles with normal scores `z`. It never falls as they rise, so intervals stay nested."""
+        return np.asarray(np.clip(z, -1, 1) * self._lacking[chosen], float)
+
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        lower, upper = self._inner.limits(level)
+        more = self._padding(-ndtri(tail_area(level)))
+        return self._outer(lower) - more, self._outer(upper) + more
 
     def above(self, threshold: float) -> Floats:
-        return self._inner.above(threshold / self._scale + self._origin)
+        def chance(z: Floats) -> Floats:
+            return self._inner.above((threshold - self._padding(z)) / self._scale + self._origin)
+
+        # Bisection for the score of the quantile that is padded to the threshold. Past one, any will do.
+        z = np.zeros(len(self.estimate))
+        for step in 0.5 ** np.arange(1, 17 if self._lacking.any() else 0):
+            z += np.where(chance(z) < ndtr(-z), step, -step)
+        return chance(z)
 
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
         chosen = np.arange(len(self.estimate)) if units is None else units
@@ -76,7 +95,7 @@ class ShapedEffects(Uncertainty):
         for drawn in self._normal.draws(count, rng, units):
             z = (drawn - self._normal.estimate[chosen]) / self._normal.se[chosen]
             z = np.sqrt(kept) * z + np.sqrt(1 - kept) * rng.standard_normal(z.shape)
-            yield self._outer(self._inner.quantiles(ndtr(z), chosen))
+            yield self._outer(self._inner.quantiles(ndtr(z), chosen)) + self._padding(z, chosen)
 
     def _correlation_kept(self) -> Floats:
         """A narrower posterior owes less to the errors that levels share, such as their parent's."""

@@ -123,7 +123,7 @@ class FlexiblePosterior(Uncertainty):
         lower, upper = np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
         return np.where(lower < upper, lower, np.nextafter(upper, -np.inf)), upper
 
-    def above(self, threshold: float) -> Floats:
+    def above(self, threshold: float | Floats) -> Floats:
         mean = self._moments[0]
         distance = mean + (self._units.link(threshold) - self._units.centre - mean) / self._stretch
         return self._integrate(distance[:, None], inverse=False)[1][:, 0]
