@@ -1,6 +1,10 @@
-"""The root of a smooth function of one number. Importing SciPy's would take longer than a small fit."""
+"""Roots of functions of one number. Importing SciPy's would take longer than a small fit."""
 
 from collections.abc import Callable
+
+import numpy as np
+
+from shrinkage.core.arrays import Floats, Mask
 
 MOST_STEPS = 400
 PATIENCE = 4  # steps in which the bracket must halve, or it is bisected
@@ -25,3 +29,11 @@ def root_between(function: Callable[[float], float], a: float, b: float, toleran
             a, at_a = b, at_b
         b, at_b = new, at_new
     return float(b)
+
+
+def bisected(too_low: Callable[[Floats], Mask], shape: tuple[int, ...], reach: float, steps: int) -> Floats:
+    """Many roots at once, each within `reach` of zero. `too_low` says which guesses lie below theirs."""
+    guesses = np.zeros(shape)
+    for step in reach / 2 ** np.arange(1, steps + 1):
+        guesses += np.where(too_low(guesses), step, -step)
+    return guesses

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.core.arrays import Floats, Integers
+from shrinkage.core.roots import bisected
 from shrinkage.engine.families.link import LEAST_WEIGHT, Expansion, Link, ProbabilityLink
 from shrinkage.engine.families.protocol import GeneralisedFamily, RowDerivatives
 from shrinkage.engine.families.submodel import Submodel
@@ -166,8 +167,4 @@ class ExpectedGrade(Link):
         return family.link.slope(family.thresholds - predictor[..., None]) @ np.diff(family.grades)
 
     def predictor(self, mean: Floats) -> Floats:
-        """By bisection."""
-        predictor = np.zeros(mean.shape)
-        for step in FAR / 2 ** np.arange(1, 48):
-            predictor += np.where(self.mean(predictor) < mean, step, -step)
-        return predictor
+        return bisected(lambda predictor: self.mean(predictor) < mean, mean.shape, FAR, 47)

@@ -10,6 +10,7 @@ from scipy.special import log_softmax, ndtr, ndtri
 from shrinkage.core.arguments import tail_area
 from shrinkage.core.arrays import Floats, Mask
 from shrinkage.core.records import remembered
+from shrinkage.core.roots import bisected
 from shrinkage.engine.inference.posterior import posterior
 from shrinkage.engine.objectives import GeneralisedFit
 from shrinkage.estimates.uncertainty import Difference, Positions, Uncertainty
@@ -83,11 +84,9 @@ class ShapedEffects(Uncertainty):
         def chance(z: Floats) -> Floats:
             return self._inner.above((threshold - self._padding(z)) / self._scale + self._origin)
 
-        # Bisection for the score of the quantile that is padded to the threshold. Past one, any will do.
-        z = np.zeros(len(self.estimate))
-        for step in 0.5 ** np.arange(1, 17 if self._lacking.any() else 0):
-            z += np.where(chance(z) < ndtr(-z), step, -step)
-        return chance(z)
+        # The score of the quantile that is padded to the threshold. Past one, any will do.
+        steps = 16 if self._lacking.any() else 0
+        return chance(bisected(lambda z: chance(z) < ndtr(-z), self.estimate.shape, 1, steps))
 
     def draws(self, count: int, rng: np.random.Generator, units: Positions | None = None) -> Iterator[Floats]:
         chosen = np.arange(len(self.estimate)) if units is None else units
